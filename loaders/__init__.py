@@ -1,0 +1,1 @@
+"""Feeds and logs on their way into OpenSearch."""

@@ -1,0 +1,1 @@
+"""Offline learning: logs, examples, models, evaluation."""

@@ -1,0 +1,1 @@
+"""Online ranking: query, candidates, features, scores, page."""

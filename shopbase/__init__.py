@@ -1,0 +1,1 @@
+"""What every stage shares: settings, errors, records, text analysis and the cluster."""

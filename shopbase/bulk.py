@@ -1,0 +1,117 @@
+"""Bulk writes that overlap with the work of preparing them, and lose nothing in silence."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+from opensearchpy import exceptions
+
+from shopbase.cluster import Cluster
+from shopbase.errors import ClusterError
+
+BATCH_BYTES = 2 << 20
+IN_FLIGHT = 2
+BACK_OFF_SECONDS = (0.1, 0.2, 0.5, 1, 2, 4, 8, 16, 30)
+TOO_MANY_REQUESTS, CONFLICT = 429, 409
+
+
+class Write(NamedTuple):
+    action: Literal["index", "create", "delete"]
+    id: str
+    source: bytes = b""
+
+
+class _Outcome(msgspec.Struct, gc=False):
+    status: int
+    result: str = ""
+    error: dict[str, Any] | None = None
+
+
+class _Reply(msgspec.Struct):
+    items: list[dict[str, _Outcome]]
+
+
+_REPLY = msgspec.json.Decoder(_Reply)
+
+
+def write_batch(cluster: Cluster, alias: str, writes: list[Write]) -> list[str]:
+    """Send one request. The writes are durable on return, and searchable after a refresh.
+
+    Gives each write's result: created, updated, deleted, not_found, or exists (for a `create`
+    whose id was taken). Writes that OpenSearch is too busy for are sent again after a pause.
+    """
+    results = [""] * len(writes)
+    waiting = list(range(len(writes)))
+    for pause in (0, *BACK_OFF_SECONDS):
+        if not waiting:
+            break
+        time.sleep(pause)
+        outcomes = _send(cluster, alias, [writes[i] for i in waiting])
+        sent, waiting = waiting, []
+        for i, outcome in zip(sent, outcomes, strict=True):
+            if outcome.status == TOO_MANY_REQUESTS:
+                waiting.append(i)
+                refusal = outcome.error
+            elif outcome.status == CONFLICT and writes[i].action == "create":
+                results[i] = "exists"
+            elif outcome.error:
+                raise _refused(alias, writes[i], outcome.error)
+            else:
+                results[i] = outcome.result
+    if waiting:
+        raise _refused(alias, writes[waiting[0]], refusal or {})
+    return results
+
+
+def write_all(cluster: Cluster, alias: str, writes: Iterable[Write]) -> Counter[str]:
+    """Send any number of writes, in no fixed order, and count their results."""
+    results: Counter[str] = Counter()
+    sent: deque[Future[list[str]]] = deque()
+    with ThreadPoolExecutor(IN_FLIGHT) as senders:
+        for batch in _batches(writes):
+            sent.append(senders.submit(write_batch, cluster, alias, batch))
+            if len(sent) > IN_FLIGHT:
+                results.update(sent.popleft().result())
+        for request in sent:
+            results.update(request.result())
+    return results
+
+
+def _batches(writes: Iterable[Write]) -> Iterator[list[Write]]:
+    batch: list[Write] = []
+    size = 0
+    for write in writes:
+        batch.append(write)
+        size += len(write.source) + len(write.id)
+        if size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _send(cluster: Cluster, alias: str, writes: list[Write]) -> list[_Outcome]:
+    lines = []
+    for action, document_id, source in writes:
+        lines.append(msgspec.json.encode({action: {"_id": document_id}}))
+        if source:
+            lines.append(source)
+    # Without require_alias, a write that comes too early would create an index of that name.
+    path = f"/{alias}/_bulk?require_alias=true"
+    try:
+        reply = cluster.fetch(path, b"\n".join([*lines, b""]), _REPLY)
+    except exceptions.TransportError as error:
+        if error.status_code != TOO_MANY_REQUESTS:
+            raise
+        return [_Outcome(TOO_MANY_REQUESTS, error={"reason": error.error})] * len(writes)
+    return [outcome for item in reply.items for outcome in item.values()]
+
+
+def _refused(alias: str, write: Write, error: dict[str, Any]) -> ClusterError:
+    return ClusterError(
+        f"OpenSearch refused to write {write.id!r} to {alias}: {error.get('reason')!s:.400}. "
+        "Remove that cause and run the job again."
+    )

@@ -1,0 +1,193 @@
+"""One shop's place on an OpenSearch cluster: the client, the index names, and whole reads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Generic, Literal, TypeVar
+from urllib.parse import unquote, urlsplit
+
+import msgspec
+from opensearchpy import OpenSearch, exceptions
+from opensearchpy.serializer import Serializer
+
+from shopbase.connection import LeanConnection
+from shopbase.errors import ClusterError, InputError, NoCatalogError
+from shopbase.settings import ClusterSettings
+
+T = TypeVar("T")
+Kind = Literal["products", "changes", "queries", "events", "store"]
+
+SCROLL_TIME = "5m"
+
+
+class Shards(msgspec.Struct):
+    failed: int = 0
+
+
+class Total(msgspec.Struct):
+    value: int = 0
+
+
+class Hits(msgspec.Struct, Generic[T]):
+    hits: list[T]
+    total: Total = msgspec.field(default_factory=Total)
+
+
+class SearchReply(msgspec.Struct, Generic[T]):
+    """The reply to `_search`, with hits of type T."""
+
+    hits: Hits[T]
+    shards: Shards = msgspec.field(name="_shards")
+    timed_out: bool = False
+    aggregations: dict[str, Any] = {}
+    scroll_id: str | None = msgspec.field(name="_scroll_id", default=None)
+
+    def __post_init__(self) -> None:
+        if self.shards.failed or self.timed_out:
+            raise ClusterError(
+                "OpenSearch answered from only some of its shards. Check the cluster's health."
+            )
+
+
+class SourceHit(msgspec.Struct, Generic[T], gc=False):
+    source: T = msgspec.field(name="_source")
+
+
+class _Json(Serializer):
+    mimetype = "application/json"
+
+    def dumps(self, data: Any) -> Any:
+        return data if isinstance(data, str | bytes) else msgspec.json.encode(data)
+
+    def loads(self, s: str) -> Any:
+        return msgspec.json.decode(s)
+
+
+class _UndecodedJson(_Json):
+    def loads(self, s: str) -> Any:
+        return s
+
+
+class Cluster:
+    """`client` is an ordinary opensearch-py client; `fetch` and `scan` decode into records."""
+
+    def __init__(self, url: str, shop: str, settings: ClusterSettings) -> None:
+        self.shop, self.settings = shop, settings
+        host, self.address = _parse_url(url, settings)
+        options = {
+            "connection_class": LeanConnection,
+            "ca_certs": settings.ca_file,
+            "timeout": settings.timeout_seconds,
+        }
+        try:
+            self.client = OpenSearch([host], serializer=_Json(), **options)
+            self._undecoded = OpenSearch([host], serializer=_UndecodedJson(), **options).transport
+        except OSError as error:
+            raise InputError(f"Cannot use the CA file {settings.ca_file}: {error}.") from None
+
+    def alias(self, kind: Kind) -> str:
+        """The alias that is read and written; the indices behind it add a suffix.
+
+        A shop's name holds no dot, so one shop's names never match another's patterns.
+        """
+        return f"shoprank.{self.shop}.{kind}"
+
+    def fetch(self, path: str, body: Any, decoder: "msgspec.json.Decoder[T]") -> T:
+        """POST `body` (bytes, or anything JSON can hold) and decode the reply."""
+        reply = self._undecoded.perform_request("POST", path, body=body)
+        try:
+            return decoder.decode(reply)
+        except (msgspec.DecodeError, TypeError) as error:
+            raise ClusterError(
+                f"The reply from {self.address} is not one that shoprank knows ({error}). "
+                "Check that the URL names an OpenSearch cluster."
+            ) from None
+
+    def scan_hits(
+        self, index: str, hit_type: type[T], body: dict[str, Any], size: int = 2000
+    ) -> Iterator[list[T]]:
+        """Every hit of a search in batches, from one snapshot of the index."""
+        decoder = msgspec.json.Decoder(SearchReply[hit_type])  # type: ignore[valid-type]
+        body = {"sort": ["_doc"], **body, "size": size, "track_total_hits": True}
+        reply = self.fetch(f"/{index}/_search?scroll={SCROLL_TIME}", body, decoder)
+        left = reply.hits.total.value
+        try:
+            while left > 0:
+                if not reply.hits.hits:
+                    raise ClusterError(f"Reading {index} ended {left} documents early. Try again.")
+                left -= len(reply.hits.hits)
+                yield reply.hits.hits
+                if left > 0:
+                    position = {"scroll": SCROLL_TIME, "scroll_id": reply.scroll_id}
+                    reply = self.fetch("/_search/scroll", position, decoder)
+        finally:
+            with suppress(exceptions.TransportError):
+                self.client.clear_scroll(body={"scroll_id": [reply.scroll_id]})
+
+    def scan(
+        self, index: str, record: type[T], body: dict[str, Any] | None = None, size: int = 2000
+    ) -> Iterator[list[T]]:
+        """Like `scan_hits`, but gives each hit's source as a `record`."""
+        hit_type = SourceHit[record]  # type: ignore[valid-type]
+        for hits in self.scan_hits(index, hit_type, body or {}, size):
+            yield [hit.source for hit in hits]
+
+    def no_catalog(self) -> NoCatalogError:
+        return NoCatalogError(
+            f"The shop {self.shop!r} has no catalogue on {self.address}. Load one with "
+            "`shoprank index FILE`, or name another shop with --shop."
+        )
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turn the client's exceptions into errors that name the cause and the next step."""
+        try:
+            yield
+        except exceptions.OpenSearchException as error:
+            raise ClusterError(self._explain(error)) from None
+
+    def close(self) -> None:
+        self.client.close()
+        self._undecoded.close()
+
+    def _explain(self, error: exceptions.OpenSearchException) -> str:
+        where = f"OpenSearch at {self.address}"
+        match error:
+            case exceptions.SSLError():
+                return (
+                    f"TLS with {where} failed: {error.error}. Check the URL's scheme, and name "
+                    "the cluster's CA file in SHOPRANK_CA_FILE."
+                )
+            case exceptions.ConnectionTimeout():
+                return f"{where} did not answer in time. Check the URL and the cluster's health."
+            case exceptions.ConnectionError():
+                return (
+                    f"Cannot reach {where}: {error.error}. Start it, correct the URL, or unset "
+                    "SHOPRANK_URL to use a local node."
+                )
+            case exceptions.AuthenticationException() | exceptions.AuthorizationException():
+                return (
+                    f"{where} refused access ({error.status_code}, {error.error:.200}). Check "
+                    "SHOPRANK_USERNAME, SHOPRANK_PASSWORD and that user's permissions."
+                )
+        return f"{where} refused a request: {error!s:.400}. Check the URL and the cluster's log."
+
+
+def _parse_url(url: str, settings: ClusterSettings) -> tuple[dict[str, Any], str]:
+    """The client's host options, and the address without its password."""
+    try:
+        parts = urlsplit(url if "://" in url else f"http://{url}")
+        port = parts.port or {"http": 9200, "https": 443}[parts.scheme]
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError
+    except (ValueError, KeyError):
+        raise InputError("The cluster's URL must look like https://host:9200.") from None
+    username = unquote(parts.username or "") or settings.username
+    password = unquote(parts.password or "") or settings.password or ""
+    host = {
+        "host": parts.hostname,
+        "port": port,
+        "use_ssl": parts.scheme == "https",
+        "url_prefix": parts.path.strip("/"),
+        "http_auth": f"{username}:{password}" if username else None,
+    }
+    return host, f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"

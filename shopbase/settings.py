@@ -1,0 +1,153 @@
+"""Settings: defaults, then `shoprank.toml`, then the environment, then arguments."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, field
+
+from shopbase.errors import InputError
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Strength = Annotated[float, Meta(ge=0, le=10)]
+Positive = Annotated[float, Meta(gt=0, le=1e6)]
+Count = Annotated[int, Meta(ge=1)]
+
+DEFAULT_FILE = Path("shoprank.toml")
+SHOP_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
+ENVIRONMENT = {
+    "SHOPRANK_URL": ("url",),
+    "SHOPRANK_SHOP": ("shop",),
+    "SHOPRANK_USERNAME": ("cluster", "username"),
+    "SHOPRANK_PASSWORD": ("cluster", "password"),
+    "SHOPRANK_CA_FILE": ("cluster", "ca_file"),
+}
+
+
+class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A table of the settings file. An unknown key is an error, as it is usually a typo."""
+
+
+class ClusterSettings(Section, frozen=True):
+    username: str | None = None
+    password: str | None = None
+    ca_file: str | None = None
+    timeout_seconds: Positive = 60
+    shards: Count = 1
+
+    def __repr__(self) -> str:
+        return f"ClusterSettings(username={self.username!r}, ca_file={self.ca_file!r}, ...)"
+
+
+class CatalogSettings(Section, frozen=True):
+    language: str | None = None
+    """None keeps the language of the live catalogue, or English for a new shop."""
+    map: dict[str, str] = {}
+    """Product field -> column of the feed."""
+    public_attributes: list[str] = []
+    """Unrecognised columns that shoppers may search, filter and see."""
+    min_feed_share: Share = 0.5
+    """A feed below this share of the live catalogue is refused unless forced."""
+    max_bad_share: Share = 0.01
+    """A feed with a larger share of bad rows is refused unless forced."""
+
+
+class FieldWeights(Section, frozen=True):
+    title: Strength = 3
+    brand: Strength = 2
+    category: Strength = 1
+    description: Strength = 1
+    attributes: Strength = 1
+
+
+class FieldLengthPenalties(Section, frozen=True):
+    title: Share = 0.75
+    brand: Share = 0.5
+    category: Share = 0.5
+    description: Share = 0.75
+    attributes: Share = 0.75
+
+
+class RankingSettings(Section, frozen=True):
+    window: Annotated[int, Meta(ge=10, le=1000)] = 100
+    """How many of the best matches are re-ranked."""
+    k1: Positive = 1.2
+    weights: FieldWeights = field(default_factory=FieldWeights)
+    b: FieldLengthPenalties = field(default_factory=FieldLengthPenalties)
+    category_strength: Strength = 0.15
+    popularity_strength: Strength = 0.15
+    cache_megabytes: Count = 512
+
+
+class LogSettings(Section, frozen=True):
+    map: dict[str, str] = {}
+    """Flat-log field -> column of the file."""
+    timezone: str = "UTC"
+    """The zone of imported times that name none."""
+    attribution_days: Positive = 7
+    """How long after a click a purchase without a query id is credited to it."""
+    retention_days: Positive | None = None
+
+
+class TrainingSettings(Section, frozen=True):
+    days: Positive = 180
+    """How far back from the newest search the log is read."""
+    half_life_days: Positive = 60
+    seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
+
+
+class Settings(Section, frozen=True):
+    url: str | None = None
+    shop: str = "shop"
+    cluster: ClusterSettings = field(default_factory=ClusterSettings)
+    catalog: CatalogSettings = field(default_factory=CatalogSettings)
+    ranking: RankingSettings = field(default_factory=RankingSettings)
+    log: LogSettings = field(default_factory=LogSettings)
+    training: TrainingSettings = field(default_factory=TrainingSettings)
+    format: Annotated[int, Meta(ge=1, le=1)] = 1
+
+
+def load_settings(
+    path: str | Path | None = None, *, url: str | None = None, shop: str | None = None
+) -> Settings:
+    """Read the settings. A file that is named must exist; `./shoprank.toml` is optional."""
+    named = path or os.environ.get("SHOPRANK_SETTINGS")
+    file = Path(named or DEFAULT_FILE)
+    settings = _read_file(file) if named or file.exists() else Settings()
+    values = msgspec.to_builtins(settings)
+    for variable, (*sections, key) in ENVIRONMENT.items():
+        if value := os.environ.get(variable):
+            (values[sections[0]] if sections else values)[key] = value
+    if url:
+        values["url"] = url
+    if shop is not None:
+        values["shop"] = shop
+    if not SHOP_NAME.fullmatch(values["shop"]):
+        raise InputError(
+            f"{values['shop']!r} cannot name a shop. Use up to 64 lower-case letters, digits, "
+            "'-' and '_', starting with a letter or digit."
+        )
+    return msgspec.convert(values, Settings)
+
+
+def _read_file(file: Path) -> Settings:
+    try:
+        values = _plain_keys(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+        return msgspec.convert(values, Settings, strict=False)
+    except OSError as error:
+        raise InputError(f"Cannot read the settings file {file}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"The settings file {file} is not UTF-8. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        raise InputError(f"Correct the settings file {file}: {error}.") from None
+
+
+def _plain_keys(table: dict[str, Any]) -> dict[str, Any]:
+    """Spell keys as the sections do: `Category-Strength` is `category_strength`."""
+    return {
+        re.sub(r"[- ]", "_", key.lower()): _plain_keys(value) if isinstance(value, dict) else value
+        for key, value in table.items()
+    }

@@ -1,0 +1,76 @@
+"""The log's two records, shaped as User Behavior Insights (UBI) 1.3 queries and events."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+
+CLICK, ADD_TO_CART, PURCHASE = ACTIONS = ("click", "add_to_cart", "purchase")
+
+
+class Record(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    """Missing values are left out of the stored document. Times carry a zone."""
+
+
+class SearchAttributes(Record, kw_only=True):
+    origin: Literal["search", "rerank", "import"]
+    session_id: str | None = None
+    ranker: str | None = None
+    model: str | None = None
+    positions: list[int] | None = None
+    """Where each hit stood, from 1. None means 1, 2, 3 and so on."""
+    prices: list[float | None] | None = None
+    """What each hit cost when it was shown."""
+    total: int | None = None
+    filters: dict[str, Any] | None = None
+    sort: str | None = None
+    imported: dict[str, Any] | None = None
+    """Whatever else an imported search carried."""
+
+
+class LoggedSearch(Record, kw_only=True):
+    """One page shown to a shopper. Its document id is its `query_id`."""
+
+    query_id: str
+    timestamp: datetime
+    user_query: str
+    query_attributes: SearchAttributes
+    client_id: str | None = None
+    """The shopper: `user_id` in requests and flat logs."""
+    application: str | None = None
+    query_response_hit_ids: list[str] | None = None
+    """None where the source did not record what was shown."""
+
+
+class EventObject(Record, kw_only=True):
+    object_id: str
+
+
+class EventPosition(Record, kw_only=True):
+    ordinal: int
+    """From 1. The search's hit list overrules it."""
+
+
+class EventAttributes(Record, kw_only=True):
+    object: EventObject | None = None
+    position: EventPosition | None = None
+    price: float | None = None
+    quantity: int | None = None
+    dwell_seconds: float | None = None
+    imported: dict[str, Any] | None = None
+    """Whatever else an imported event carried."""
+
+
+class LoggedEvent(Record, kw_only=True):
+    """Something that a shopper did. Its document id is its `event_id`."""
+
+    event_id: str
+    timestamp: datetime
+    action_name: str
+    """Only ACTIONS teach the ranker; imported events may name others."""
+    event_attributes: EventAttributes
+    query_id: str | None = None
+    user_query: str | None = None
+    client_id: str | None = None
+    session_id: str | None = None
+    application: str | None = None
