@@ -73,7 +73,7 @@ class Cluster:
     def __init__(self, url: str, shop: str, settings: ClusterSettings) -> None:
         self.shop, self.settings = shop, settings
         host, self.address = _parse_url(url, settings)
-        options = {
+        options: dict[str, Any] = {
             "connection_class": LeanConnection,
             "ca_certs": settings.ca_file,
             "timeout": settings.timeout_seconds,

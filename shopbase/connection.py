@@ -90,7 +90,7 @@ class LeanConnection(Connection):
 
     def _exchange(self, request: bytes, timeout: float, headers_only: bool) -> tuple[int, _Reply]:
         channel, reply = self._take_socket(), _Reply()
-        parser = httptools.HttpResponseParser(reply)  # type: ignore[arg-type]
+        parser = httptools.HttpResponseParser(reply)
         try:
             if channel.gettimeout() != timeout:
                 channel.settimeout(timeout)
