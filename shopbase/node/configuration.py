@@ -1,0 +1,116 @@
+"""The local node's OpenSearch settings and Java command line."""
+
+import os
+import re
+import shutil
+import sys
+
+import msgspec
+
+from shopbase.errors import InputError
+from shopbase.node.home import Home, hand_to_node
+
+LOWEST_PORT = 19200
+
+LOG_SETTINGS = """\
+status = error
+appender.console.type = Console
+appender.console.name = console
+appender.console.layout.type = PatternLayout
+appender.console.layout.pattern = [%d{ISO8601}][%p][%c{1}] %m%n
+rootLogger.level = info
+rootLogger.appenderRef.console.ref = console
+"""
+
+# What OpenSearch's start script passes, less AlwaysPreTouch, which delays the start. Calling Java
+# directly also saves the four other JVMs that the script runs first.
+JAVA_OPTIONS = (
+    "-XX:+UseG1GC",
+    "-XX:G1ReservePercent=25",
+    "-XX:InitiatingHeapOccupancyPercent=30",
+    "-XX:+UseCompactObjectHeaders",
+    "-XX:+ExitOnOutOfMemoryError",
+    "-Xss1m",
+    "--add-modules=jdk.incubator.vector",
+    "--enable-native-access=ALL-UNNAMED",
+    "-javaagent:agent/opensearch-agent.jar",
+    "-Djava.awt.headless=true",
+    "-Djava.locale.providers=SPI,CLDR",
+    "-Djna.nosys=true",
+    "-Dio.netty.noUnsafe=true",
+    "-Dio.netty.noKeySetOptimization=true",
+    "-Dio.netty.recycler.maxCapacityPerThread=0",
+    "-Dio.netty.allocator.numDirectArenas=0",
+    "-Dlog4j.shutdownHookEnabled=false",
+    "-Dlog4j2.disable.jmx=true",
+    "-Dorg.apache.lucene.store.MMapDirectory.sharedArenaMaxPermits=1",
+    "-Dopensearch.distribution.type=tar",
+    "-Dopensearch.bundled_jdk=false",
+)
+
+
+def command_start(home: Home) -> list[str]:
+    """The first words of the node's command line, which no other process shares."""
+    return [str(home.java), f"-Dopensearch.path.conf={home.run}"]
+
+
+def java_command(home: Home) -> list[str]:
+    """To be run in `home.opensearch`."""
+    return [
+        *command_start(home),
+        *_heap_options(),
+        *JAVA_OPTIONS,
+        # Without AlwaysPreTouch, searches would pay for the heap's page faults 4 KB at a time.
+        *(["-XX:+UseTransparentHugePages"] if sys.platform == "linux" else []),
+        f"-Djava.io.tmpdir={home.run / 'tmp'}",
+        f"-Dopensearch.path.home={home.opensearch}",
+        *("-cp", "lib/*", "org.opensearch.bootstrap.OpenSearch"),
+    ]
+
+
+def write_run_folder(home: Home) -> None:
+    """Make the folder anew, so that nothing of an earlier run is read or written through."""
+    if home.run.exists():
+        shutil.rmtree(home.run)
+    home.run.mkdir(mode=0o700)
+    (home.run / "tmp").mkdir()
+    (home.run / "log4j2.properties").write_text(LOG_SETTINGS)
+    (home.run / "opensearch.yml").write_bytes(msgspec.json.encode(_settings(home)))  # JSON is YAML.
+    for path in [*home.run.iterdir(), home.run]:
+        hand_to_node(path)
+
+
+def _settings(home: Home) -> dict[str, object]:
+    # Each home has its own first port, so a node keeps its URL and does not inherit another's.
+    port = LOWEST_PORT + home.fingerprint % 5000
+    return {
+        "cluster.name": home.cluster_name,
+        "node.name": "local",
+        "discovery.type": "single-node",
+        "network.host": "127.0.0.1",
+        # OpenSearch binds the first free port of the range, and names it in the ports file.
+        "http.port": f"{port}-{port + 99}",
+        "transport.port": "0",
+        "node.portsfile": True,
+        "path.data": [str(home.data)],
+        "path.logs": str(home.run),
+        # The defaults are shares of the disk, and lock indices while many gigabytes are free.
+        "cluster.routing.allocation.disk.watermark.low": "500mb",
+        "cluster.routing.allocation.disk.watermark.high": "300mb",
+        "cluster.routing.allocation.disk.watermark.flood_stage": "200mb",
+    }
+
+
+def _heap_options() -> list[str]:
+    named = os.environ.get("SHOPRANK_NODE_HEAP")
+    if not named:
+        # A quarter of the machine's or the container's memory, up to 2 GB.
+        return [
+            "-XX:InitialRAMPercentage=25",
+            "-XX:MaxRAMPercentage=25",
+            "-XX:ErgoHeapSizeLimit=2g",
+        ]
+    size = re.fullmatch(r"\s*([1-9][0-9]{0,5})\s*([mg])i?b?\s*", named.lower())
+    if not size:
+        raise InputError(f"SHOPRANK_NODE_HEAP is {named!r}. Give a size such as 512m or 4g.")
+    return [f"-Xms{size[1]}{size[2]}", f"-Xmx{size[1]}{size[2]}"]

@@ -1,0 +1,148 @@
+"""Start, stop and status of the local node."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from shopbase.errors import ClusterError
+from shopbase.node import process, readiness
+from shopbase.node.home import Home
+from shopbase.node.install import ensure_installed
+from shopbase.progress import Progress, silent
+
+
+class NodeStatus(msgspec.Struct, frozen=True, kw_only=True):
+    """A node that is still starting is running, but has no `url` or `version` yet."""
+
+    running: bool
+    url: str | None = None
+    pid: int | None = None
+    version: str | None = None
+    home: str
+
+
+class ServingStatus(NodeStatus, frozen=True, kw_only=True):
+    url: str
+    pid: int
+    version: str
+
+
+class _Record(msgspec.Struct):
+    """Written once the node serves. It saves time; the process table has the last word."""
+
+    format: Literal[1]
+    pid: int
+    endpoint: readiness.Endpoint
+
+
+class LocalNode:
+    """One OpenSearch for each home, shared by every command and outliving them."""
+
+    def __init__(self, home: Path | None = None, progress: Progress = silent) -> None:
+        self._home, self._progress = Home(home), progress
+
+    def start(self) -> ServingStatus:
+        """Install and launch as needed, and return once the existing indices can be searched."""
+        home = self._home
+        with self._explained():
+            if record := self._answering_record():
+                return self._serving(record)
+            home.create()
+            with self._locked():
+                record = self._adopt() or self._launch()
+                home.record.write_bytes(msgspec.json.encode(record))
+            return self._serving(record)
+
+    def stop(self) -> NodeStatus:
+        """End the node, and keep its data."""
+        with self._explained():
+            if self._home.folder.exists():
+                self._home.check_trusted(self._home.folder)
+                with self._locked():
+                    self._home.record.unlink(missing_ok=True)
+                    if node := process.find(self._home):
+                        process.end(node)
+        return self.status()
+
+    def status(self) -> NodeStatus:
+        """Look, and change nothing."""
+        with self._explained():
+            if record := self._live_record():
+                return self._serving(record)
+            node = process.find(self._home)
+        pid = node.pid if node else None
+        return NodeStatus(running=bool(node), pid=pid, home=str(self._home.path))
+
+    def _adopt(self) -> _Record | None:
+        """Wait for a node that another command launched, even one that was then interrupted."""
+        node = process.find(self._home)
+        if node and (endpoint := readiness.wait_until_serving(self._home, node, self._progress)):
+            return _Record(1, node.pid, endpoint)
+        return None
+
+    def _launch(self) -> _Record:
+        self._home.record.unlink(missing_ok=True)
+        ensure_installed(self._home, self._progress)
+        node = process.launch(self._home)
+        if node and (endpoint := readiness.wait_until_serving(self._home, node, self._progress)):
+            return _Record(1, node.pid, endpoint)
+        raise ClusterError(
+            "The local node exited while starting. Remove the cause below and try again. If "
+            "memory is the cause, set SHOPRANK_NODE_HEAP (such as 1g); to reinstall and keep the "
+            f"data, delete {self._home.program}. {readiness.log_tail(self._home)}"
+        )
+
+    def _live_record(self) -> _Record | None:
+        try:
+            record = msgspec.json.decode(self._home.record.read_bytes(), type=_Record)
+        except (FileNotFoundError, msgspec.DecodeError):
+            return None
+        return record if process.node_with(record.pid, self._home) else None
+
+    def _answering_record(self) -> _Record | None:
+        record = self._live_record()
+        return record if record and readiness.greet(self._home, record.endpoint.port) else None
+
+    def _serving(self, record: _Record) -> ServingStatus:
+        return ServingStatus(
+            running=True,
+            url=f"http://127.0.0.1:{record.endpoint.port}",
+            pid=record.pid,
+            version=record.endpoint.version,
+            home=str(self._home.path),
+        )
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """One command at a time. The system frees the lock of a command that dies."""
+        from filelock import FileLock, Timeout
+
+        lock, stage = FileLock(self._home.lock), "Waiting for another shoprank command"
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            self._progress(stage, 0, None)
+            lock.acquire()
+            self._progress(stage, 1, 1)
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        if os.name != "posix":
+            raise ClusterError(
+                "The local node needs Linux or macOS. Use WSL, or set SHOPRANK_URL to a cluster."
+            )
+        try:
+            yield
+        except OSError as error:
+            raise ClusterError(
+                f"The local node cannot use {error.filename or self._home.path}: {error.strerror}. "
+                "Correct that, or set SHOPRANK_HOME to a folder that you can write to."
+            ) from None
