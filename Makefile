@@ -1,0 +1,36 @@
+# Needs only Python 3.11+ and make. Name another interpreter with `make test PYTHON=python3.13`.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+
+.PHONY: install demo test lint lock
+
+install: $(INSTALLED)
+
+demo: $(INSTALLED)
+	$(BIN)/shoprank demo $(ARGS)
+
+test: $(INSTALLED)
+	$(BIN)/pytest $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Pins every indirect dependency, for all platforms and Python 3.11+. Pins that still fit are
+# kept, unless ARGS=--upgrade. It must work while the old pins conflict with pyproject.toml.
+lock: | $(BIN)/pip
+	$(PIP) install --quiet uv==0.14.0
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+		--no-annotate --custom-compile-command "make lock" --quiet -o constraints.txt $(ARGS)
+
+$(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) install --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("shoprank needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
