@@ -26,6 +26,10 @@ class SearchAttributes(Record, kw_only=True):
     sort: str | None = None
     imported: dict[str, Any] | None = None
     """Whatever else an imported search carried."""
+    assembled: Literal["hits", "search"] | None = None
+    """What was put together from rows or impressions, so that a later import may add to it."""
+    counted_from_zero: bool = False
+    """The source's positions began at 0, and were each raised by one."""
 
 
 class LoggedSearch(Record, kw_only=True):
@@ -37,6 +41,8 @@ class LoggedSearch(Record, kw_only=True):
     query_attributes: SearchAttributes
     client_id: str | None = None
     """The shopper: `user_id` in requests and flat logs."""
+    user_id: str | None = None
+    """A second id of the shopper, where a UBI record gave two."""
     application: str | None = None
     query_response_hit_ids: list[str] | None = None
     """None where the source did not record what was shown."""
@@ -48,7 +54,7 @@ class EventObject(Record, kw_only=True):
 
 class EventPosition(Record, kw_only=True):
     ordinal: int
-    """From 1. The search's hit list overrules it."""
+    """As the source counted it, from 0 or from 1. The search's hit list overrules it."""
 
 
 class EventAttributes(Record, kw_only=True):
@@ -72,5 +78,7 @@ class LoggedEvent(Record, kw_only=True):
     query_id: str | None = None
     user_query: str | None = None
     client_id: str | None = None
+    user_id: str | None = None
+    """A second id of the shopper, where a UBI record gave two."""
     session_id: str | None = None
     application: str | None = None

@@ -1,0 +1,1 @@
+"""The log of searches and events: recording, import, export, tallies and erasure."""

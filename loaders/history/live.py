@@ -1,0 +1,127 @@
+"""Events as they happen: `POST /events` and `Shop.record`."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+from uuid import uuid4
+
+import msgspec
+from msgspec import Meta
+
+from loaders.history import ubi_records
+from loaders.history.rules import RuleCounts
+from loaders.history.values import (
+    LIVE_DAYS_AHEAD,
+    Clock,
+    Price,
+    Quantity,
+    Seconds,
+    encode,
+    identifier,
+)
+from shopbase.bulk import Write, write_all, write_batch
+from shopbase.cluster import Cluster
+from shopbase.errors import InputError
+from shopbase.products import MAX_ID_BYTES
+from shopbase.ubi import EventAttributes, EventObject, LoggedEvent
+
+Id = Annotated[str, Meta(max_length=MAX_ID_BYTES)] | int
+ONE_REQUEST_EVENTS = 100
+
+
+class Event(msgspec.Struct, kw_only=True, gc=False):
+    """Something that a shopper did with a product."""
+
+    action: Literal["click", "add_to_cart", "purchase"]
+    product_id: Id
+    query_id: Annotated[Id, Meta(description="Of the search that showed the product.")] | None = (
+        None
+    )
+    user_id: Id | None = None
+    session_id: Id | None = None
+    event_id: Annotated[Id, Meta(description="Events with the same id count once.")] | None = None
+    timestamp: (
+        Annotated[str | int | float, Meta(description="ISO 8601 or epoch time; now if absent.")]
+        | None
+    ) = None
+    price: Annotated[Price, Meta(description="Of one unit.")] | None = None
+    quantity: Quantity | None = None
+    dwell_seconds: Seconds | None = None
+
+
+class Rejected(msgspec.Struct):
+    index: int
+    """The event's place in the request, from 0."""
+    reason: str
+
+
+class Recorded(msgspec.Struct):
+    accepted: int
+    """Repeats of an earlier event are accepted too, and stored once."""
+    rejected: list[Rejected]
+
+
+def record_events(cluster: Cluster, events: Iterable[Mapping[str, Any]]) -> Recorded:
+    """Store shoprank's or UBI's events durably. A bad event does not stop the others."""
+    if isinstance(events, Mapping | str | bytes) or not isinstance(events, Iterable):
+        raise InputError("Events must come as a list of objects. Put a single event in a list.")
+    rejected: list[Rejected] = []
+    writes, alias = _writes(events, rejected), cluster.alias("events")
+    if isinstance(events, list) and len(events) <= ONE_REQUEST_EVENTS:  # Spares the threads.
+        return Recorded(len(write_batch(cluster, alias, list(writes))), rejected)
+    return Recorded(write_all(cluster, alias, writes).total(), rejected)
+
+
+def read_event(record: Mapping[str, Any], clock: Clock, rules: RuleCounts) -> LoggedEvent:
+    """One event in the form of `Event`. Fields that it does not name are kept as they are."""
+    event = msgspec.convert({**record, "timestamp": None}, Event, strict=False)
+    if not (product_id := identifier(event.product_id, "product_id")):
+        raise ValueError("product_id is empty")
+    extras = {key: value for key, value in record.items() if key not in Event.__struct_fields__}
+    logged = LoggedEvent(
+        event_id=identifier(event.event_id, "event_id") or "",
+        timestamp=clock.read(record.get("timestamp")),
+        action_name=event.action,
+        query_id=identifier(event.query_id, "query_id"),
+        client_id=identifier(event.user_id, "user_id")
+        or identifier(extras.pop("client_id", None), "client_id"),
+        session_id=identifier(event.session_id, "session_id"),
+        event_attributes=EventAttributes(
+            object=EventObject(object_id=product_id),
+            price=event.price,
+            quantity=event.quantity,
+            dwell_seconds=event.dwell_seconds,
+            imported=extras or None,
+        ),
+    )
+    return ubi_records.finish_event(logged, rules)
+
+
+def _writes(events: Iterable[Any], rejected: list[Rejected]) -> Iterator[Write]:
+    clock = Clock(UTC, LIVE_DAYS_AHEAD)
+    unreported: RuleCounts = Counter()
+    for index, given in enumerate(events):
+        try:
+            record = _completed(given)
+            read = ubi_records.read_event if "action_name" in record else read_event
+            event = read(record, clock, unreported)
+        except ValueError as error:
+            rejected.append(Rejected(index, f"{error!s:.300}"))
+        else:
+            yield Write("create", event.event_id, encode(event))
+
+
+def _completed(event: Any) -> dict[str, Any]:
+    """The event as plain JSON values, with a time. NaN and NaT from pandas are missing values."""
+    if not isinstance(event, Mapping | Event):
+        raise ValueError("an event must be an object")
+    try:
+        values = msgspec.json.decode(encode(event if isinstance(event, Event) else dict(event)))
+    except (TypeError, RecursionError) as error:
+        raise ValueError(f"the event cannot be stored as JSON ({error})") from None
+    record = {key: value for key, value in values.items() if value is not None and value != ""}
+    if "timestamp" not in record:
+        # Without a time, nothing tells a repeat from a second click.
+        record = {"event_id": uuid4().hex, "timestamp": datetime.now(UTC).isoformat(), **record}
+    return record

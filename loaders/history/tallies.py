@@ -1,0 +1,113 @@
+"""Counts over the whole log, made by OpenSearch."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+
+from loaders.history.indices import has_log, refresh_log
+from loaders.history.values import EPOCH
+from shopbase.cluster import Cluster, Kind, SearchReply
+from shopbase.errors import InputError
+from shopbase.ubi import ACTIONS, ADD_TO_CART, CLICK, PURCHASE
+
+PRODUCT = "event_attributes.object.object_id"
+PRODUCTS_PER_PAGE = 5000
+MAX_TOP = 10_000
+LISTED_ACTIONS = 50
+
+_REPLY = msgspec.json.Decoder(SearchReply[Any])
+
+
+class QueryCount(msgspec.Struct):
+    query: str
+    searches: int
+
+
+class HistorySummary(msgspec.Struct):
+    searches: int
+    events: int
+    clicks: int
+    carts: int
+    purchases: int
+    other_events: int
+    """Events of a kind that cannot train."""
+    other_actions: dict[str, int]
+    """The most frequent of those kinds."""
+    first: datetime | None
+    last: datetime | None
+    top_queries: list[QueryCount]
+
+
+def product_demand(cluster: Cluster) -> Iterator[tuple[str, int, int]]:
+    """The id, clicks and purchases of each product that has any, in order of id."""
+    if not has_log(cluster):
+        return
+    refresh_log(cluster)
+    page: dict[str, Any] = {
+        "size": PRODUCTS_PER_PAGE,
+        "sources": [{"id": {"terms": {"field": PRODUCT}}}],
+    }
+    purchases = {"purchases": {"filter": {"term": {"action_name": PURCHASE}}}}
+    while True:
+        found = _aggregate(
+            cluster,
+            "events",
+            {"products": {"composite": page, "aggs": purchases}},
+            {"terms": {"action_name": [CLICK, PURCHASE]}},
+        ).aggregations["products"]
+        for bucket in found["buckets"]:
+            bought = bucket["purchases"]["doc_count"]
+            yield bucket["key"]["id"], bucket["doc_count"] - bought, bought
+        if not found["buckets"] or "after_key" not in found:
+            return
+        page["after"] = found["after_key"]
+
+
+def summarise_history(cluster: Cluster, top: int = 20) -> HistorySummary:
+    if not 0 <= top <= MAX_TOP:
+        raise InputError(f"Cannot list {top} queries. Ask for 0 to {MAX_TOP:,}.")
+    refresh_log(cluster)
+    span = {"first": {"min": {"field": "timestamp"}}, "last": {"max": {"field": "timestamp"}}}
+    queries = {"terms": {"field": "user_query", "size": top + 1, "shard_size": 10 * top + 1000}}
+    actions = {"filters": {"filters": {a: {"term": {"action_name": a}} for a in ACTIONS}}}
+    others = {"terms": {"field": "action_name", "size": LISTED_ACTIONS, "exclude": ACTIONS}}
+    searches = _aggregate(cluster, "queries", {**span, "queries": queries})
+    events = _aggregate(cluster, "events", {**span, "actions": actions, "others": others})
+    times = [
+        EPOCH + timedelta(milliseconds=value)
+        for reply in (searches, events)
+        for end in span
+        if (value := reply.aggregations[end]["value"]) is not None
+    ]
+    counts = {a: b["doc_count"] for a, b in events.aggregations["actions"]["buckets"].items()}
+    frequent = _by_key(searches.aggregations["queries"])
+    return HistorySummary(
+        searches=searches.hits.total.value,
+        events=events.hits.total.value,
+        clicks=counts[CLICK],
+        carts=counts[ADD_TO_CART],
+        purchases=counts[PURCHASE],
+        other_events=events.hits.total.value - sum(counts.values()),
+        other_actions=_by_key(events.aggregations["others"]),
+        first=min(times, default=None),
+        last=max(times, default=None),
+        top_queries=[QueryCount(text, count) for text, count in frequent.items() if text][:top],
+    )
+
+
+def _aggregate(
+    cluster: Cluster, kind: Kind, aggregations: dict[str, Any], query: dict[str, Any] | None = None
+) -> SearchReply[Any]:
+    body = {
+        "size": 0,
+        "track_total_hits": query is None,
+        "query": query or {"match_all": {}},
+        "aggs": aggregations,
+    }
+    return cluster.fetch(f"/{cluster.alias(kind)}/_search", body, _REPLY)
+
+
+def _by_key(terms: dict[str, Any]) -> dict[str, int]:
+    return {bucket["key"]: bucket["doc_count"] for bucket in terms["buckets"]}

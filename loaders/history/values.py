@@ -1,0 +1,135 @@
+"""The values that a log record may hold, and their limits.
+
+Each function raises ValueError with a reason that can be shown beside the record.
+"""
+
+import time
+from datetime import UTC, datetime, timedelta, tzinfo
+from hashlib import blake2b
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from shopbase.products import MAX_ID_BYTES
+from shopbase.ubi import LoggedEvent, LoggedSearch
+
+MAX_RECORD_BYTES = 256 << 10
+MAX_DEPTH = 32
+MAX_POSITION = MAX_QUANTITY = 1_000_000
+MAX_PRICE = 1e12
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+LIVE_DAYS_AHEAD, IMPORT_DAYS_AHEAD = 1, 31
+"""Training reads back from the newest record, so one wrong clock could hide the whole log."""
+
+Price = Annotated[float, Meta(ge=0, le=MAX_PRICE)]
+Quantity = Annotated[int, Meta(ge=1, le=MAX_QUANTITY)]
+Seconds = Annotated[float, Meta(ge=0, le=1e7)]
+Ordinal = Annotated[int, Meta(ge=0, le=MAX_POSITION)]
+
+
+def _plain(value: Any) -> Any:
+    if type(value).__name__ in ("NaTType", "NAType"):  # Named, as pandas is slow to import.
+        return None
+    if isinstance(value, datetime):  # A subclass, such as pandas' Timestamp.
+        return value.isoformat()
+    if hasattr(value, "tolist"):  # A numpy scalar or array.
+        return value.tolist()
+    raise ValueError(f"a {type(value).__name__} cannot be stored as JSON")
+
+
+encode = msgspec.json.Encoder(enc_hook=_plain, order="deterministic").encode
+"""Equal records give equal bytes, whatever the order of their keys."""
+
+
+def digest(*values: Any) -> str:
+    """An id that depends on nothing but the values."""
+    return blake2b(encode(values), digest_size=16).hexdigest()
+
+
+def identifier(value: Any, name: str) -> str | None:
+    """Text or a whole number as text. An empty id is no id."""
+    if isinstance(value, str):
+        value = value.strip()
+        if len(value.encode()) > MAX_ID_BYTES:
+            raise ValueError(f"{name} is longer than {MAX_ID_BYTES} bytes")
+        return value or None
+    if value is None:
+        return None
+    if type(value) is int or (type(value) is float and value.is_integer() and abs(value) < 2**53):
+        return str(int(value))
+    raise ValueError(f"{name} must be text or a whole number, not {value!r:.60}")
+
+
+def take_number(values: dict[str, Any], key: str, kind: Any) -> Any:
+    """Remove and give a number of that kind. Any other value stays where it is."""
+    if key not in values:
+        return None
+    try:
+        number = msgspec.convert(values[key], kind, strict=False)
+    except msgspec.ValidationError:
+        return None
+    del values[key]
+    return number
+
+
+def check_size(record: LoggedSearch | LoggedEvent, extras: dict[str, Any] | None) -> None:
+    try:
+        size = len(encode(record))
+    except (TypeError, RecursionError, msgspec.EncodeError) as error:
+        raise ValueError(f"the record cannot be stored as JSON ({error})") from None
+    if size > MAX_RECORD_BYTES:
+        raise ValueError(f"the record is larger than {MAX_RECORD_BYTES >> 10} KB")
+    level: list[Any] = [extras] if extras else []
+    for _ in range(MAX_DEPTH):
+        if not level:
+            return
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list | tuple)
+        ]
+    raise ValueError(f"the record is nested more than {MAX_DEPTH} levels deep")
+
+
+class Clock:
+    """Reads the times of JSON records into UTC, and counts those that named no zone."""
+
+    def __init__(self, zone: tzinfo, days_ahead: int) -> None:
+        self.zone, self.without_zone = zone, 0
+        self.latest = EPOCH + timedelta(days=days_ahead, seconds=time.time())
+
+    def read(self, value: Any) -> datetime:
+        if value is None or value == "":
+            raise ValueError("timestamp is missing")
+        try:
+            moment = self._parse(value)
+            zoned = (moment if moment.tzinfo else moment.replace(tzinfo=self.zone)).astimezone(UTC)
+        except (ValueError, TypeError, OverflowError):
+            raise ValueError(
+                f"timestamp {value!r:.60} is neither an ISO 8601 time nor an epoch time"
+            ) from None
+        if not EPOCH <= zoned <= self.latest:
+            when = "before 1970" if zoned < EPOCH else "in the future"
+            raise ValueError(f"timestamp {value!r:.60} lies {when}")
+        self.without_zone += moment.tzinfo is None
+        return zoned
+
+    @staticmethod
+    def _parse(value: Any) -> datetime:
+        if isinstance(value, datetime):
+            value = value.isoformat()
+        if isinstance(value, str):
+            value = value.strip().upper().replace(" UTC", "Z")
+            if len(value) <= len("20240131") or not value.replace(".", "", 1).isdigit():
+                return datetime.fromisoformat(value)
+            value = float(value) if "." in value else int(value)
+        if isinstance(value, bool):
+            raise TypeError
+        # Since 1973, the size of an epoch time tells seconds from milli-, micro- and nanoseconds.
+        if value < 1e11:
+            return EPOCH + timedelta(seconds=value)
+        if value < 1e14:
+            return EPOCH + timedelta(milliseconds=value)
+        return EPOCH + timedelta(microseconds=value if value < 1e17 else value // 1000)
