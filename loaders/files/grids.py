@@ -1,0 +1,156 @@
+"""Delimited text and workbooks as rows of cells, with the header found among the first rows."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from loaders.files.columns import column_key
+from loaders.files.sources import MAX_LINE_CHARACTERS, Source
+from shopbase.errors import InputError
+
+Cells = list[Any]
+
+SAMPLE_ROWS = 100
+"""The header is looked for in this many rows."""
+
+_SEPARATORS = ",;\t|"
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\s*', re.IGNORECASE)
+_SAMPLE_CHARACTERS = 2**20
+
+
+class Grid(msgspec.Struct, frozen=True):
+    header_row: int
+    header: list[str]
+    rows: Callable[[], Iterator[Cells]]
+    """Every row from the first, empty ones too, so that counting them gives the row number."""
+
+
+def delimited_grid(source: Source, known: frozenset[str]) -> Grid:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+    head: list[str] = []
+    size = 0
+    for line in source.lines():
+        head.append(line)
+        if (size := size + len(line)) > _SAMPLE_CHARACTERS or len(head) > 20 * SAMPLE_ROWS:
+            break
+    if head[0].count("\0") > len(head[0]) // 4:
+        raise InputError(f"{source.name} is not UTF-8 text. Save it as UTF-8.")
+    declared = _SEPARATOR_LINE.fullmatch(head[0])
+    if declared:
+        head[0] = "\n"
+    samples = {
+        separator: _sample(head, separator)
+        for separator in (declared[1] if declared and declared[1] != '"' else _SEPARATORS)
+    }
+    separator = max(samples, key=lambda separator: _fit(samples[separator], known))
+    return _grid(source, samples[separator], known, lambda: _delimited_rows(source, separator))
+
+
+def workbook_grid(source: Source, known: frozenset[str]) -> Grid:
+    """The first visible sheet among those with the most known column names."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        with source.open() as stream, closing(CalamineWorkbook.from_filelike(stream)) as book:
+            sheets = [
+                book.get_sheet_by_name(sheet.name)
+                for sheet in book.sheets_metadata
+                if sheet.visible == SheetVisibleEnum.Visible
+            ]
+    except CalamineError as error:
+        raise InputError(
+            f"{source.name} is not a workbook that can be read ({error}). "
+            "Save it again as xlsx or CSV; unpack it first if it is a zip archive."
+        ) from None
+    samples = [
+        (sheet, [list(map(str, row)) for row in islice(sheet.iter_rows(), SAMPLE_ROWS)])
+        for sheet in sheets
+        if sheet.height
+    ]
+    if not samples:
+        raise InputError(f"{source.name} is empty. Check the export that wrote it.")
+    sheet, sample = max(samples, key=lambda pair: _fit(pair[1], known)[:2])
+    return _grid(source, sample, known, sheet.iter_rows)
+
+
+def _grid(
+    source: Source,
+    sample: list[list[str]],
+    known: frozenset[str],
+    rows: Callable[[], Iterator[Cells]],
+) -> Grid:
+    filled = [_filled(row) for row in sample]
+    if not any(filled):
+        raise InputError(f"{source.name} is empty. Check the export that wrote it.")
+    scores = [_known_count(row, known) for row in sample]
+    if max(scores) >= 2:
+        index = scores.index(max(scores))
+    else:  # Titles and export details above a table fill fewer cells than its header.
+        index = next(i for i, count in enumerate(filled) if count > 0.7 * max(filled))
+    header = [cell.strip() for cell in sample[index]]
+    while not header[-1]:
+        header.pop()
+    return Grid(index + 1, header, rows)
+
+
+def _sample(lines: list[str], separator: str) -> list[list[str]]:
+    return list(islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), SAMPLE_ROWS))
+
+
+def _fit(sample: list[list[str]], known: frozenset[str]) -> tuple[int, int, int]:
+    """How much the rows look like the table wanted: known names, rows of one width, that width."""
+    widths = Counter(len(row) for row in sample if _filled(row) > 1)
+    width, rows = widths.most_common(1)[0] if widths else (0, 0)
+    names = max((_known_count(row, known) for row in sample), default=0)
+    return names if names >= 2 else 0, rows, width
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def _known_count(row: Iterable[str], known: frozenset[str]) -> int:
+    return len(known.intersection(column_key(cell) for cell in row if len(cell) < 200))
+
+
+def _delimited_rows(source: Source, separator: str) -> Generator[Cells]:
+    last = ""
+
+    def remembered() -> Iterator[str]:
+        nonlocal last
+        for line in source.lines():
+            yield (last := line)
+
+    reader = csv.reader(remembered(), delimiter=separator, skipinitialspace=True, strict=True)
+    row = lines_read = width = 0
+    while True:
+        try:
+            for cells in reader:
+                row, lines_read = row + 1, reader.line_num
+                if len(cells) < width and last[-1] not in "\r\n" and _filled(cells):
+                    raise InputError(
+                        f"{source.name} ends in the middle of row {row}, so it seems cut short. "
+                        "Export it again, or complete that row."
+                    )
+                width = len(cells) or width
+                yield cells
+            return
+        except csv.Error as error:
+            if reader.line_num > lines_read + 1 or "expected after" not in str(error):
+                raise InputError(
+                    f"{source.name} has a quote in row {row + 1} that is not closed properly, or "
+                    'is cut short there. Export it again; a quote inside a quoted cell is "".'
+                ) from None
+            row, lines_read = row + 1, reader.line_num
+            yield _loosely_quoted(last, separator)
+
+
+def _loosely_quoted(line: str, separator: str) -> Cells:
+    """A row with a cell such as `"Classic" sofa`, or with spaces after a closing quote."""
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))

@@ -1,0 +1,94 @@
+"""What the parsers of numbers, times and booleans share: blanks, evidence, whole columns.
+
+A parser's `parse` takes one value and gives None for a blank. It raises ValueError with a reason
+that quotes the value; the caller adds the source, row and column.
+"""
+
+# ruff: noqa: SIM905
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from loaders.files.problems import shown
+
+Evidence = Callable[[], Iterable[object]]
+"""Reads a column again, such as `lambda: table.texts("price")`. Called only if a value is
+ambiguous, and at most once."""
+
+Parsed = tuple[pa.Array, dict[int, str]]
+"""A column's values, null where blank or unreadable, and the reasons for the latter by index."""
+
+Verdict = TypeVar("Verdict")
+
+BLANKS = frozenset(
+    ["", "-", "--", "–", "—", "null", "none", "nil", "nan", "nat", "na", "n/a", "<na>", "\\n"]
+)
+"""How exports write a missing number, time or boolean, in lower case."""
+
+_ENOUGH_EVIDENCE = 1000
+_BOOLEANS = {
+    **dict.fromkeys("true t yes y on 1 1.0 1,0 ja wahr oui vrai si sí sim ano tak".split(), True),
+    **dict.fromkeys("false f no n off 0 0.0 0,0 nein falsch non faux não ne nie".split(), False),
+}
+
+
+class AmbiguousValueError(ValueError):
+    """A value with two readings, such as 1.234 or 01/02/2024, and no evidence for either."""
+
+
+def plain(text: str) -> str:
+    """Trimmed, with full-width characters and no-break spaces as their plain forms."""
+    return (text if text.isascii() else unicodedata.normalize("NFKC", text)).strip()
+
+
+def settle(
+    evidence: Sequence[Evidence], verdict: Callable[[str], Verdict | None]
+) -> Verdict | None:
+    """The one verdict of the first evidence that has any; None if there is none, or two."""
+    for values in evidence:
+        verdicts = (verdict(plain(value)) for value in values() if isinstance(value, str))
+        if found := set(islice((v for v in verdicts if v is not None), _ENOUGH_EVIDENCE)):
+            return found.pop() if len(found) == 1 else None
+    return None
+
+
+def parse_distinct(column: pa.Array, parse: Callable[[str], Any], type: pa.DataType) -> Parsed:
+    """Parse a column of text, each distinct value once."""
+    encoded = pc.dictionary_encode(column)
+    values: list[Any] = []
+    reasons: dict[int, str] = {}
+    for code, text in enumerate(encoded.dictionary.to_pylist()):
+        try:
+            values.append(parse(text))
+        except ValueError as error:
+            values.append(None)
+            reasons[code] = str(error)
+    failures = {}
+    if reasons:
+        codes = encoded.indices.fill_null(-1).to_numpy()
+        failed = np.flatnonzero(np.isin(codes, list(reasons)))
+        failures = {int(index): reasons[int(codes[index])] for index in failed}
+    return pa.array(values, type).take(encoded.indices), failures
+
+
+def parse_boolean(value: object) -> bool | None:
+    if isinstance(value, str):
+        text = plain(value).lower()
+        if text in BLANKS:
+            return None
+        if (known := _BOOLEANS.get(text.removesuffix("."))) is not None:
+            return known
+    elif value is None or value != value:
+        return None
+    elif isinstance(value, int | float) and value in (0, 1):
+        return bool(value)
+    raise ValueError(f"{shown(value)} is not true or false")
+
+
+def boolean_column(column: pa.Array) -> Parsed:
+    return parse_distinct(column, parse_boolean, pa.bool_())
