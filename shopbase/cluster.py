@@ -59,7 +59,10 @@ class _Json(Serializer):
         return data if isinstance(data, str | bytes) else msgspec.json.encode(data)
 
     def loads(self, s: str) -> Any:
-        return msgspec.json.decode(s)
+        try:
+            return msgspec.json.decode(s)
+        except msgspec.DecodeError as error:
+            raise exceptions.SerializationError("the reply is not JSON") from error
 
 
 class _UndecodedJson(_Json):
@@ -131,6 +134,20 @@ class Cluster:
         for hits in self.scan_hits(index, hit_type, body or {}, size):
             yield [hit.source for hit in hits]
 
+    def greet(self) -> None:
+        """See that the URL leads to OpenSearch, if this user may ask."""
+        with self.explained(), suppress(exceptions.AuthorizationException):
+            if not isinstance(reply := self.client.info(), dict) or "cluster_uuid" not in reply:
+                raise ClusterError(f"{self.address} is not an OpenSearch cluster. Correct the URL.")
+
+    def live_index(self) -> str | None:
+        """The product index that searches go to."""
+        try:
+            indices = self.client.indices.get_alias(index=self.alias("products"))
+        except exceptions.NotFoundError:
+            return None
+        return next(iter(indices), None)
+
     def no_catalog(self) -> NoCatalogError:
         return NoCatalogError(
             f"The shop {self.shop!r} has no catalogue on {self.address}. Load one with "
@@ -161,26 +178,41 @@ class Cluster:
                 return f"{where} did not answer in time. Check the URL and the cluster's health."
             case exceptions.ConnectionError():
                 return (
-                    f"Cannot reach {where}: {error.error}. Start it, correct the URL, or unset "
-                    "SHOPRANK_URL to use a local node."
+                    f"Cannot reach {where}: {error.error}. Start it, correct the URL (http or "
+                    "https, host, port), or unset SHOPRANK_URL to use a local node."
                 )
             case exceptions.AuthenticationException() | exceptions.AuthorizationException():
                 return (
-                    f"{where} refused access ({error.status_code}, {error.error:.200}). Check "
+                    f"{where} refused access ({error.status_code}, {error.error!s:.200}). Check "
                     "SHOPRANK_USERNAME, SHOPRANK_PASSWORD and that user's permissions."
                 )
         return f"{where} refused a request: {error!s:.400}. Check the URL and the cluster's log."
 
 
+def connect(url: str, shop: str, settings: ClusterSettings) -> Cluster:
+    cluster = Cluster(url, shop, settings)
+    try:
+        cluster.greet()
+    except ClusterError:
+        cluster.close()
+        raise
+    return cluster
+
+
 def _parse_url(url: str, settings: ClusterSettings) -> tuple[dict[str, Any], str]:
     """The client's host options, and the address without its password."""
     try:
-        parts = urlsplit(url if "://" in url else f"http://{url}")
-        port = parts.port or {"http": 9200, "https": 443}[parts.scheme]
-        if parts.scheme not in ("http", "https") or not parts.hostname:
+        scheme = "https" if "@" in url or settings.password or settings.ca_file else "http"
+        parts = urlsplit(url.strip() if "://" in url else f"{scheme}://{url.strip()}")
+        default_port = {"http": 9200, "https": 443}[parts.scheme]
+        port = parts.port or default_port
+        if not parts.hostname or url.count("@") != parts.netloc.count("@"):
             raise ValueError
     except (ValueError, KeyError):
-        raise InputError("The cluster's URL must look like https://host:9200.") from None
+        raise InputError(
+            "The cluster's URL must look like https://host:9200. A password with symbols in it "
+            "belongs in SHOPRANK_PASSWORD."
+        ) from None
     username = unquote(parts.username or "") or settings.username
     password = unquote(parts.password or "") or settings.password or ""
     host = {

@@ -16,6 +16,8 @@ from opensearchpy import Connection, exceptions
 
 CONNECT_SECONDS = 5
 RECEIVE_BYTES = 1 << 16
+FRAMING_HEADERS = {"content-length", "transfer-encoding"}
+"""With neither, a reply ends when its connection does."""
 
 
 class _Reply:
@@ -97,6 +99,9 @@ class LeanConnection(Connection):
             channel.sendall(request)
             while not (reply.has_headers if headers_only else reply.is_complete):
                 if not (data := channel.recv(RECEIVE_BYTES)):
+                    if reply.has_headers and not reply.headers.keys() & FRAMING_HEADERS:
+                        reply.headers["connection"] = "close"
+                        break
                     raise ConnectionResetError("the connection closed before the reply ended")
                 parser.feed_data(data)
         except BaseException:

@@ -3,8 +3,9 @@
 import os
 import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, field
@@ -24,11 +25,15 @@ ENVIRONMENT = {
     "SHOPRANK_USERNAME": ("cluster", "username"),
     "SHOPRANK_PASSWORD": ("cluster", "password"),
     "SHOPRANK_CA_FILE": ("cluster", "ca_file"),
+    "SHOPRANK_ADMIN_KEY": ("service", "admin_key"),
 }
 
 
 class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A table of the settings file. An unknown key is an error, as it is usually a typo."""
+
+
+S = TypeVar("S", bound=Section)
 
 
 class ClusterSettings(Section, frozen=True):
@@ -99,19 +104,34 @@ class TrainingSettings(Section, frozen=True):
     seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
 
 
+class ServiceSettings(Section, frozen=True):
+    admin_key: str | None = None
+
+    def __repr__(self) -> str:
+        return "ServiceSettings(...)"
+
+
 class Settings(Section, frozen=True):
     url: str | None = None
-    shop: str = "shop"
+    shop: str = ""
     cluster: ClusterSettings = field(default_factory=ClusterSettings)
     catalog: CatalogSettings = field(default_factory=CatalogSettings)
     ranking: RankingSettings = field(default_factory=RankingSettings)
     log: LogSettings = field(default_factory=LogSettings)
     training: TrainingSettings = field(default_factory=TrainingSettings)
+    service: ServiceSettings = field(default_factory=ServiceSettings)
     format: Annotated[int, Meta(ge=1, le=1)] = 1
+
+    def __repr__(self) -> str:
+        return f"Settings(shop={self.shop!r}, ...)"
 
 
 def load_settings(
-    path: str | Path | None = None, *, url: str | None = None, shop: str | None = None
+    path: str | os.PathLike[str] | None = None,
+    *,
+    url: str | None = None,
+    shop: str | None = None,
+    default_shop: str = "shop",
 ) -> Settings:
     """Read the settings. A file that is named must exist; `./shoprank.toml` is optional."""
     named = path or os.environ.get("SHOPRANK_SETTINGS")
@@ -123,14 +143,29 @@ def load_settings(
             (values[sections[0]] if sections else values)[key] = value
     if url:
         values["url"] = url
-    if shop is not None:
-        values["shop"] = shop
+    values["shop"] = values["shop"] or default_shop if shop is None else shop
     if not SHOP_NAME.fullmatch(values["shop"]):
         raise InputError(
             f"{values['shop']!r} cannot name a shop. Use up to 64 lower-case letters, digits, "
             "'-' and '_', starting with a letter or digit."
         )
     return msgspec.convert(values, Settings)
+
+
+def overridden(section: S, **changes: Any) -> S:
+    """`section` with the changes that are not None. Tables and lists add to what it holds."""
+    values = msgspec.structs.asdict(section)
+    for key, change in changes.items():
+        if isinstance(values[key], dict) and isinstance(change, Mapping):
+            values[key] = {**values[key], **change}
+        elif isinstance(values[key], list) and isinstance(change, list | tuple):
+            values[key] = [*values[key], *change]
+        elif change is not None:
+            values[key] = change
+    try:
+        return msgspec.convert(values, type(section))
+    except msgspec.ValidationError as error:
+        raise InputError(f"Correct the options: {error}.") from None
 
 
 def _read_file(file: Path) -> Settings:

@@ -1,0 +1,1 @@
+"""Products into the index: whole rebuilds, single changes, and the step back."""

@@ -1,0 +1,130 @@
+"""Replacing the whole catalogue: build aside, verify, then swap. And swapping back."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import msgspec
+
+from index_templates import ensure_indices
+from loaders.feeds import Feed, FeedReport
+from loaders.indexing.counting import StatisticsCounter
+from loaders.indexing.journal import current_turn
+from loaders.indexing.preparing import prepare, to_write
+from loaders.indexing.versions import (
+    Standby,
+    Switched,
+    go_live,
+    new_index,
+    require_standby,
+    writing_alias,
+)
+from shopbase.bulk import Write, write_all
+from shopbase.cluster import Cluster
+from shopbase.errors import ClusterError, InputError
+from shopbase.languages import DEFAULT_LANGUAGE, language_code
+from shopbase.leases import lease
+from shopbase.progress import Progress
+from shopbase.settings import CatalogSettings, FieldWeights
+from shopbase.statistics import read_facts
+from shopbase.store import Store
+from shopbase.text import analyzer_for
+
+PROGRESS_STEP = 1000
+PROBLEMS_IN_MESSAGE = 10
+
+
+class Indexed(Switched):
+    language: str
+    feed: FeedReport
+
+
+def rebuild(
+    cluster: Cluster,
+    products: Any,
+    settings: CatalogSettings,
+    weights: FieldWeights,
+    force: bool,
+    progress: Progress,
+) -> Indexed:
+    """Make `products` the catalogue. If anything fails, the live catalogue stays as it was."""
+    feed, language = Feed(products, settings), _language(cluster, settings)
+    analyzer, counter = analyzer_for(language), StatisticsCounter(language)
+
+    def writes() -> Iterator[Write]:
+        for product in feed:
+            document = prepare(product, analyzer)
+            counter.add(product, document.terms)
+            if counter.products % PROGRESS_STEP == 0:
+                progress("Indexing products", counter.products, None)
+            yield to_write(product.id, document)
+
+    # Changes made from this moment on are replayed over the feed.
+    since = current_turn(cluster) if cluster.live_index() else 0
+    remaining = writes()
+    if not (first := next(remaining, None)):
+        raise InputError(f"The feed holds no products to index.{list_problems(feed.report())}")
+    ensure_indices(cluster)
+    with (
+        lease(cluster, "reindex") as reindexing,
+        new_index(cluster, weights) as index,
+    ):
+        write_all(cluster, writing_alias(index), chain([first], remaining))
+        progress("Indexing products", counter.products, counter.products)
+        report = feed.report()
+        if not force:
+            _check_feed(cluster, report, settings)
+        counter.finish().save(Store(cluster), index)
+        _seal(cluster, index, counter.products)
+        switched = go_live(cluster, Standby(index, since), language, reindexing)
+    return Indexed(**msgspec.structs.asdict(switched), language=language, feed=report)
+
+
+def roll_back(cluster: Cluster) -> Switched:
+    """Swap the live and the previous catalogue. Changes to single products carry over."""
+    read_facts(cluster)
+    with lease(cluster, "reindex") as reindexing:
+        standby = require_standby(cluster)
+        _, facts = read_facts(cluster, standby.index)
+        return go_live(cluster, standby, facts.language, reindexing)
+
+
+def list_problems(report: FeedReport) -> str:
+    lines = [f"\n  {problem}" for problem in report.problems[:PROBLEMS_IN_MESSAGE]]
+    if len(report.problems) > PROBLEMS_IN_MESSAGE:
+        lines.append("\n  ... `shoprank index --dry-run` lists them all.")
+    return "".join(lines)
+
+
+def _language(cluster: Cluster, settings: CatalogSettings) -> str:
+    if settings.language:
+        return language_code(settings.language)
+    return read_facts(cluster)[1].language if cluster.live_index() else DEFAULT_LANGUAGE
+
+
+def _check_feed(cluster: Cluster, report: FeedReport, settings: CatalogSettings) -> None:
+    rows = report.products + report.bad_rows
+    if report.bad_rows > settings.max_bad_share * rows:
+        raise InputError(
+            f"{report.bad_rows:,} of the feed's {rows:,} products cannot be read, so nothing was "
+            f"changed. Correct them, or use --force to index the rest.{list_problems(report)}"
+        )
+    live = cluster.live_index()
+    held = cluster.client.count(index=live)["count"] if live else 0
+    if report.products < settings.min_feed_share * held:
+        raise InputError(
+            f"The feed holds {report.products:,} products and the live catalogue {held:,}, so "
+            "nothing was changed. Check that the export is whole, or use --force."
+        )
+
+
+def _seal(cluster: Cluster, index: str, expected: int) -> None:
+    """Make the index searchable, and check that it holds all that was sent."""
+    indices = cluster.client.indices
+    indices.refresh(index=index)
+    if (found := cluster.client.count(index=index)["count"]) != expected:
+        raise ClusterError(
+            f"The new index holds {found:,} of {expected:,} products, so the live catalogue "
+            "stays. Check the cluster's health and index again."
+        )
+    indices.put_settings(index=index, body={"refresh_interval": None})

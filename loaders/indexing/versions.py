@@ -1,0 +1,107 @@
+"""The shop's product indices, and the one step that changes which of them is live."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from index_templates import index_body
+from loaders.indexing.journal import apply_changes, forget_before, read_since, writing_turn
+from shopbase.cluster import Cluster
+from shopbase.errors import InputError
+from shopbase.leases import Lease
+from shopbase.settings import FieldWeights
+from shopbase.statistics import STATISTICS
+from shopbase.store import Store
+
+STANDBY = "standby"
+
+
+class Standby(msgspec.Struct):
+    """An index that is whole but not live."""
+
+    index: str
+    turn: int
+    """It holds every change made before this turn."""
+
+
+class Switched(msgspec.Struct):
+    index: str
+    previous: str | None
+    products: int
+    changes_replayed: int
+
+
+@contextmanager
+def new_index(cluster: Cluster, weights: FieldWeights) -> Iterator[str]:
+    """Create an index to fill. Unless it has gone live by the end, it is deleted."""
+    stamp = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
+    index = f"{cluster.alias('products')}.{stamp}"
+    body = index_body(cluster, "products")
+    body["settings"]["refresh_interval"] = -1
+    body["aliases"] = {writing_alias(index): {}}
+    for name, mapping in body["mappings"]["properties"]["terms"]["properties"].items():
+        weight = getattr(weights, name)
+        mapping["copy_to"] = ["weighted_terms"] * (max(1, round(weight)) if weight else 0)
+    _delete_leftovers(cluster)
+    cluster.client.indices.create(index=index, body=body)
+    try:
+        yield index
+    finally:
+        _delete_leftovers(cluster, only=index)
+
+
+def writing_alias(index: str) -> str:
+    """Writes go through an alias, so that they fail once the index is deleted."""
+    return f"{index}.writing"
+
+
+def go_live(cluster: Cluster, standby: Standby, language: str, reindexing: Lease) -> Switched:
+    """Bring an index up to date and point the alias at it. The outgoing one stands by."""
+    index, alias, store = standby.index, cluster.alias("products"), Store(cluster)
+    with writing_turn(cluster) as writing:
+        replayed = 0
+        for changes in read_since(cluster, standby.turn):
+            apply_changes(cluster, writing_alias(index), language, changes)
+            replayed += len(changes)
+        cluster.client.indices.refresh(index=index)
+        actions: list[dict[str, Any]] = [{"add": {"index": index, "alias": alias}}]
+        if previous := cluster.live_index():
+            actions.append({"remove": {"index": previous, "alias": alias, "must_exist": True}})
+            store.put(STANDBY, index, Standby(previous, writing.turn))
+        reindexing.renew()
+        writing.renew()
+        cluster.client.indices.update_aliases(body={"actions": actions})
+        forget_before(cluster, standby.turn)
+    _delete_leftovers(cluster)
+    return Switched(index, previous, cluster.client.count(index=index)["count"], replayed)
+
+
+def standby_of(cluster: Cluster, live: str | None) -> Standby | None:
+    """The index that `live` replaced."""
+    head = Store(cluster).head(STANDBY, live) if live else None
+    return head.record(Standby) if head else None
+
+
+def require_standby(cluster: Cluster) -> Standby:
+    standby = standby_of(cluster, cluster.live_index())
+    if not standby or not cluster.client.indices.exists(index=standby.index):
+        raise InputError(
+            f"The shop {cluster.shop!r} has no previous catalogue to go back to. "
+            "One is kept from the second `shoprank index` on."
+        )
+    return standby
+
+
+def _delete_leftovers(cluster: Cluster, only: str | None = None) -> None:
+    """Delete the indices that are neither live nor standing by."""
+    live, store = cluster.live_index(), Store(cluster)
+    standby = standby_of(cluster, live)
+    for index in cluster.client.indices.get_alias(index=f"{cluster.alias('products')}.*"):
+        if index not in (live, standby and standby.index) and only in (None, index):
+            store.delete(STATISTICS, index)
+            store.delete(STANDBY, index)
+            cluster.client.indices.delete(index=index)

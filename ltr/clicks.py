@@ -1,0 +1,84 @@
+"""The click model: LambdaMART, then a calibration that turns its scores into probabilities."""
+
+import lightgbm
+import numpy as np
+
+from ltr.examples import Examples
+from ltr.logistic import Input, fit_logistic
+from rerank.features.names import FEATURES, MATCH, TEXT
+from rerank.models.logistic import Logistic
+from rerank.models.trees import Forest
+from shopbase.progress import Progress
+
+MAX_TREES = 300
+PATIENCE = 20
+PARAMETERS = {
+    "objective": "lambdarank",
+    "metric": "ndcg",
+    "eval_at": 24,
+    "learning_rate": 0.1,
+    "num_leaves": 15,
+    "min_data_in_leaf": 50,
+    "lambda_l2": 10,
+    "feature_fraction": 0.5,
+    "max_bin": 63,
+    "deterministic": True,
+    "force_row_wise": True,
+    "verbosity": -1,
+}
+
+# More of these can never lower a score, which keeps the model sound on queries that it never saw.
+RISING = {
+    *(name for name in TEXT if not name.endswith("length")),
+    *(name for name in MATCH if name != "query_terms"),
+    "category_prior", "popularity", "rating", "product_click_rate", "pair_click_rate",
+}  # fmt: skip
+
+# Trees move in steps. These smooth terms order the products that share a leaf.
+CALIBRATION_INPUTS = [
+    Input("bm25f_share", sign=1),
+    Input("product_click_rate", is_log=True, sign=1),
+    Input("pair_click_rate", is_log=True, sign=1),
+]
+
+
+def train_trees(earlier: Examples, later: Examples, seed: int, progress: Progress) -> Forest:
+    """Learn from `earlier`, and stop when `later` no longer gains."""
+    monotone = [int(name in RISING) for name in FEATURES]
+    parameters = {**PARAMETERS, "monotone_constraints": monotone, "seed": seed}
+    training = _dataset(earlier, None)
+    booster = lightgbm.train(
+        parameters,
+        training,
+        MAX_TREES,
+        valid_sets=[_dataset(later, training)],
+        callbacks=[
+            lightgbm.early_stopping(PATIENCE, verbose=False),
+            lambda state: progress("Growing trees", state.iteration + 1, None),
+        ],
+    )
+    progress("Growing trees", booster.num_trees(), booster.num_trees())
+    return Forest.from_lightgbm(booster.dump_model())
+
+
+def calibrate(forest: Forest, later: Examples) -> tuple[Logistic, float]:
+    """The terms of the click logit, and the weight of the trees' score in it."""
+    score = forest.predict(later.matrix)
+    return fit_logistic(CALIBRATION_INPUTS, later.matrix, later.clicked, later.seen, score)
+
+
+def teaching_lists(examples: Examples) -> Examples:
+    """Only a list with a clicked and an unclicked product says anything about order."""
+    clicks, sizes = np.bincount(examples.search, examples.clicked), np.bincount(examples.search)
+    return examples.where(((clicks > 0) & (clicks < sizes))[examples.search])
+
+
+def _dataset(examples: Examples, reference: lightgbm.Dataset | None) -> lightgbm.Dataset:
+    # A click's log odds are log(seen) + log(appeal). Given the first, the trees learn the second.
+    return lightgbm.Dataset(
+        examples.matrix[: len(FEATURES)].T,
+        examples.clicked,
+        reference=reference,
+        group=examples.list_sizes(),
+        init_score=np.log(examples.seen),
+    )

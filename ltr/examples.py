@@ -1,0 +1,151 @@
+"""Training examples: each shown product with the features that serving would have given it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import msgspec
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ltr.attention import estimate_attention, place_of
+from ltr.counters import Counters
+from ltr.history import History
+from rerank.cache import ProductCache, Products
+from rerank.features.describing import Describer, Matrix, identities
+from rerank.features.moment import add_moment_features
+from rerank.features.names import ROW, ROWS
+from rerank.features.rates import PAIR, Rates
+from rerank.query import understand
+from rerank.requests import Filters
+from rerank.retrieval import retrieve_many
+from rerank.table import PRICE
+from shopbase.cluster import Cluster
+from shopbase.progress import Progress
+from shopbase.settings import Settings
+
+MAX_EXAMPLES = 1_500_000
+"""From a longer log, a sample of the searches becomes examples. Rates count all of it."""
+QUERIES_A_REQUEST = 50
+
+
+@dataclass(frozen=True)
+class Examples:
+    """In time order, with the products of one search together."""
+
+    matrix: Matrix
+    search: NDArray[np.int32]
+    query: NDArray[np.int64]
+    position: NDArray[np.int32]
+    seen: NDArray[np.float64]
+    """The chance that the product's position was seen."""
+    clicked: NDArray[np.bool_]
+    purchased: NDArray[np.bool_]
+
+    def __len__(self) -> int:
+        return len(self.search)
+
+    def where(self, chosen: NDArray[np.bool_]) -> Self:
+        return type(self)(*(part.compress(chosen, axis=-1) for part in vars(self).values()))
+
+    def list_sizes(self) -> NDArray[np.intp]:
+        return np.unique(self.search, return_counts=True)[1]
+
+
+class Replay:
+    """Rebuilds what serving saw, through the same feature code and today's catalogue."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        history: History,
+        describer: Describer,
+        settings: Settings,
+        progress: Progress,
+    ) -> None:
+        self._history, self._settings = history, settings
+        shown = history.shown
+        texts, distinct = pd.factorize(history.searches["query"])
+        keys = np.array([understand(text, describer.language).key for text in distinct], np.int64)
+        self._queries = keys[texts]
+        # One table must hold every logged product, so this cache has no budget.
+        cache = ProductCache(cluster, megabytes=2**30)
+        products = cache.by_ids(history.product_ids)
+        prices = products.table.columns.numbers[products.rows, PRICE]
+        self._counters = Counters(history, self._queries, *identities(products), prices)
+        self._rows = _sample(history, settings.training.seed)
+        self._shown = shown.iloc[self._rows].reset_index(drop=True)
+        self._matrix = self._match_features(cluster, cache, describer, products, progress)
+
+    def attention(self) -> NDArray[np.float64]:
+        shown = self._history.shown
+        pairs = self._counters.slots(PAIR).astype(np.int64)
+        clicked = shown["clicked_at"].notna().to_numpy()
+        return estimate_attention(pairs, shown["position"].to_numpy(), clicked)
+
+    def examples(self, attention: NDArray[np.float64]) -> tuple[Examples, Rates]:
+        """Also gives the rates as they stand at the end of the log."""
+        half_life = self._settings.training.half_life_days
+        known, rates = self._counters.replay(attention, half_life, self._rows)
+        search, position = self._shown["search"].to_numpy(), self._shown["position"].to_numpy()
+        seconds = self._history.searches["seconds"].to_numpy()[search]
+        add_moment_features(self._matrix, seconds, known, rates.shop.click, rates.shop.purchase)
+        clicked, purchased = self._shown[["clicked_at", "purchased_at"]].notna().to_numpy().T
+        seen = attention[place_of(position)]
+        examples = Examples(
+            self._matrix, search, self._queries[search], position, seen, clicked, purchased
+        )
+        return examples, rates
+
+    def _match_features(
+        self,
+        cluster: Cluster,
+        cache: ProductCache,
+        describer: Describer,
+        products: Products,
+        progress: Progress,
+    ) -> Matrix:
+        """Searches with the same query and filters share one retrieval and one description."""
+        searches, search = self._history.searches, self._shown["search"].to_numpy()
+        # A list that the caller supplied is its own set of best matches.
+        is_given = searches["is_rerank"] | (searches["query"].eq("") & searches["filters"].eq(b""))
+        own = pd.Series(searches.index).where(is_given, -1)
+        group = searches.groupby([searches["query"], searches["filters"], own]).ngroup().to_numpy()
+        groups = list(self._shown.groupby(group[search]).indices.values())
+        product_rows = products.rows[self._shown["product"].to_numpy()]
+        texts, filters, given = (
+            searches["query"].tolist(),
+            searches["filters"].tolist(),
+            is_given.tolist(),
+        )
+        by_example = np.empty((len(search), len(ROWS)), np.float32)
+        for start in range(0, len(groups), QUERIES_A_REQUEST):
+            some = [(rows, search[rows[0]]) for rows in groups[start : start + QUERIES_A_REQUEST]]
+            queries = {first: understand(texts[first], describer.language) for _, first in some}
+            asked = {
+                n: (query, _filters(filters[n])) for n, query in queries.items() if not given[n]
+            }
+            found = retrieve_many(cluster, list(asked.values()), self._settings.ranking.window)
+            best_keys = dict(zip(asked, found, strict=True))
+            cache.preload_keys([key for keys in found for key in keys])
+            for rows, first in some:
+                distinct, column = np.unique(product_rows[rows], return_inverse=True)
+                best = distinct if given[first] else cache.by_keys(best_keys[first]).rows
+                described = Products(products.table, np.concatenate([best, distinct]))
+                matrix = describer.match_features(queries[first], described, len(best))
+                by_example[rows] = matrix.T[len(best) + column]
+            progress("Replaying searches", start + len(some), len(groups))
+        matrix = np.ascontiguousarray(by_example.T)
+        logged_prices = self._shown["price"].to_numpy()
+        np.copyto(matrix[ROW["price"]], logged_prices, where=~np.isnan(logged_prices))
+        return matrix
+
+
+def _sample(history: History, seed: int) -> NDArray[np.int64]:
+    draws = np.random.default_rng(seed).random(len(history.searches))
+    is_kept = draws < MAX_EXAMPLES / len(history.shown)
+    return np.flatnonzero(is_kept[history.shown["search"].to_numpy()])
+
+
+def _filters(logged: bytes) -> Filters:
+    return msgspec.json.decode(logged, type=Filters) if logged else {}

@@ -1,0 +1,43 @@
+"""The purchase model: P(purchase | click), by logistic regression on the clicked products.
+
+Purchases are few, so the model is small. It is smooth in price, as it is multiplied by price.
+"""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from ltr.examples import Examples
+from ltr.logistic import Input, fit_logistic
+from rerank.models.logistic import Logistic
+
+# The log of a price over the query's usual one, at which the curve may bend.
+PRICE_BENDS = (-math.inf, -1, 0, 1, math.inf)
+
+INPUTS = [
+    *(Input("price_over_typical", True, low, high) for low, high in pairwise(PRICE_BENDS)),
+    Input("price", is_log=True, low=-3),
+    Input("price_over_category_mean", high=5),
+    Input("discount"),
+    Input("age_days", is_log=True, low=0),
+    Input("photos", high=8),
+    Input("review_count", is_log=True, low=0),
+    Input("in_stock", sign=1),
+    Input("rating", sign=1),
+    Input("popularity", sign=1),
+    Input("bm25f_share", sign=1),
+    Input("coverage", sign=1),
+    Input("title_coverage", sign=1),
+    Input("title_proximity", sign=1),
+    Input("category_prior", is_log=True, sign=1),
+    Input("product_click_rate", is_log=True),
+    Input("pair_click_rate", is_log=True),
+    Input("product_purchase_rate", is_log=True, sign=1),
+    Input("pair_purchase_rate", is_log=True, sign=1),
+]
+
+
+def train_purchases(examples: Examples) -> Logistic:
+    clicks = examples.where(examples.clicked)
+    return fit_logistic(INPUTS, clicks.matrix, clicks.purchased, np.ones(len(clicks)))[0]

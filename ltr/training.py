@@ -1,0 +1,149 @@
+"""The training job: read the log, learn from its earlier part, judge on its later part, publish."""
+
+import uuid
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from ltr.clicks import calibrate, teaching_lists, train_trees
+from ltr.examples import Examples, Replay
+from ltr.history import History, read_history
+from ltr.judging import compare
+from ltr.purchases import train_purchases
+from ltr.reports import Trained
+from rerank.features.names import FEATURES, ROW
+from rerank.features.rates import RATES
+from rerank.models.model import MODEL, Model, ModelCard, Objective, publish
+from rerank.rankers import learned_ranker
+from rerank.state import State
+from shopbase.cluster import Cluster
+from shopbase.errors import TrainingError
+from shopbase.leases import lease
+from shopbase.progress import Progress
+from shopbase.settings import Settings
+from shopbase.store import Store
+
+MIN_SEARCHES = 50
+"""With a clicked and an unclicked product."""
+MIN_PURCHASES = 20
+LEARNING_SHARE, TUNING_SHARE = 0.7, 0.1
+"""Of the searches with clicks, in time order. The rest judge the model."""
+MODELS_KEPT = 10
+
+
+@dataclass(frozen=True)
+class Split:
+    learning: Examples
+    tuning: Examples
+    judging: Examples
+
+
+def train(
+    cluster: Cluster,
+    state: State,
+    settings: Settings,
+    objective: Objective | None,
+    force: bool,
+    progress: Progress,
+) -> Trained:
+    store = Store(cluster)
+    with lease(cluster, "training job") as training:
+        days, attribution_days = settings.training.days, settings.log.attribution_days
+        history = read_history(cluster, days, attribution_days, progress)
+        teaching = _teaching_searches(history)
+        objective = _choose_objective(history, objective)
+        replay = Replay(cluster, history, state.describer, settings, progress)
+        attention = replay.attention()
+        examples, rates = replay.examples(attention)
+        split = _split(examples, teaching)
+        del examples
+        model = _fit(history, split, objective, attention, settings.training.seed, progress)
+        live, _ = state.choose(None)
+        verdict = compare(learned_ranker(model), live, split.judging, objective, attention)
+        model = replace(model, card=msgspec.structs.replace(model.card, verdict=verdict))
+        training.renew()
+        rates.save(store, model.card.version)
+        model.save(store)
+        if is_published := verdict.is_better or force:
+            publish(store, model.card.version)
+        elif live.model:
+            rates.save(store, live.model)
+        _delete_old_models(store, keep=live.model)
+    return Trained(
+        published=is_published,
+        model=model.card,
+        searches_without_preference=len(history.searches) - len(teaching),
+        unmatched_events=history.unmatched_events,
+    )
+
+
+def _teaching_searches(history: History) -> NDArray[np.int32]:
+    clicks = history.shown["clicked_at"].notna().groupby(history.shown["search"]).mean()
+    teaching = clicks.index[clicks.between(0, 1, inclusive="neither")].to_numpy()
+    if len(teaching) < MIN_SEARCHES:
+        raise TrainingError(
+            f"Too few clicks to train: {len(teaching)} of the log's {len(history.searches):,} "
+            f"searches have both a clicked and an unclicked product, and {MIN_SEARCHES} are needed "
+            f"({history.unmatched_events:,} events match no shown product). Send clicks with "
+            "their query_id to POST /events, or add past traffic with `shoprank events import`."
+        )
+    return teaching
+
+
+def _choose_objective(history: History, asked: Objective | None) -> Objective:
+    purchases = history.shown["purchased_at"].count()
+    if purchases >= MIN_PURCHASES:
+        return asked or "revenue"
+    if asked in (None, "clicks"):
+        return "clicks"
+    raise TrainingError(
+        f"Too few purchases to train for {asked}: the log has {purchases}, and {MIN_PURCHASES} "
+        "are needed. Record purchases too, or use --objective clicks."
+    )
+
+
+def _split(examples: Examples, teaching: NDArray[np.int32]) -> Split:
+    shares = [LEARNING_SHARE, LEARNING_SHARE + TUNING_SHARE]
+    part = np.searchsorted(np.quantile(teaching, shares), examples.search)
+    return Split(*(examples.where(part == number) for number in range(3)))
+
+
+def _fit(
+    history: History,
+    split: Split,
+    objective: Objective,
+    attention: NDArray[np.float64],
+    seed: int,
+    progress: Progress,
+) -> Model:
+    forest = train_trees(
+        teaching_lists(split.learning), teaching_lists(split.tuning), seed, progress
+    )
+    click, click_slope = calibrate(forest, split.tuning)
+    prices = split.learning.matrix[ROW["price"]]
+    first, last = history.searches["seconds"].iloc[[0, -1]]
+    card = ModelCard(
+        version=f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}",
+        objective=objective,
+        features=list(FEATURES),
+        first_search=datetime.fromtimestamp(first, UTC),
+        last_search=datetime.fromtimestamp(last, UTC),
+        searches=len(history.searches),
+        clicks=int(history.shown["clicked_at"].count()),
+        purchases=int(history.shown["purchased_at"].count()),
+        trees=int(np.count_nonzero(np.diff(forest.tree_ends, prepend=0))),
+        click_slope=click_slope,
+        typical_price=float(np.median(prices[prices > 0])) if (prices > 0).any() else 1.0,
+        attention=attention.tolist(),
+    )
+    return Model(card, forest, click, train_purchases(split.learning))
+
+
+def _delete_old_models(store: Store, keep: str | None) -> None:
+    for head in store.all_of(MODEL)[:-MODELS_KEPT]:
+        if head.name != keep:
+            store.delete(RATES, head.name)
+            store.delete(MODEL, head.name)

@@ -1,0 +1,47 @@
+"""A task that repeats on a thread of its own."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+from shopbase.cluster import Cluster
+from shopbase.errors import ShoprankError
+
+logger = logging.getLogger("shoprank")
+
+
+class Repeater:
+    """Starts on demand, so that a forked process gets a thread of its own."""
+
+    def __init__(
+        self, cluster: Cluster, name: str, seconds: float, task: Callable[[], None]
+    ) -> None:
+        self._cluster, self._name, self._seconds, self._task = cluster, name, seconds, task
+        self._thread: threading.Thread | None = None
+        self._starting = threading.Lock()
+        self.stopping = threading.Event()
+
+    def ensure_running(self) -> None:
+        if self._thread and self._thread.is_alive():
+            return
+        with self._starting:
+            if not self._thread or not self._thread.is_alive():
+                self._thread = threading.Thread(target=self._run, name=self._name, daemon=True)
+                self._thread.start()
+
+    def stop(self) -> None:
+        self.stopping.set()
+        if self._thread:
+            self._thread.join()
+
+    def _run(self) -> None:
+        last_fault = ""
+        while not self.stopping.wait(self._seconds):
+            try:
+                with self._cluster.explained():
+                    self._task()
+                last_fault = ""
+            except ShoprankError as error:
+                if str(error) != last_fault:
+                    logger.warning("%s failed and will be tried again. %s", self._name, error)
+                last_fault = str(error)

@@ -1,0 +1,83 @@
+"""Features that change with time: price, age, and what the log had shown by then."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rerank.compiling import compiled
+from rerank.features.names import ROW
+from rerank.features.product import SECONDS_A_DAY
+from rerank.features.rates import (
+    CLICKED_LOG_PRICE,
+    CLICKS,
+    EXPOSURE,
+    PAIR,
+    PRICED_CLICKS,
+    PRODUCT,
+    PURCHASES,
+    QUERY,
+    QUERY_CATEGORY,
+)
+
+PRICE, LIST_PRICE, DISCOUNT = ROW["price"], ROW["list_price"], ROW["discount"]
+CATEGORY_MEAN, MATCH_LOG_PRICE = ROW["category_mean_price"], ROW["match_log_price"]
+MINUS_MEAN, OVER_MEAN = ROW["price_minus_category_mean"], ROW["price_over_category_mean"]
+OVER_TYPICAL, AGE_DAYS, RELEASED_DAY = (
+    ROW["price_over_typical"],
+    ROW["age_days"],
+    ROW["released_day"],
+)
+CATEGORY_PRIOR, CATEGORY_SHARE = ROW["category_prior"], ROW["category_share"]
+TYPICAL_CATEGORY_SHARE = ROW["typical_category_share"]
+# Each scope's three rows: exposure, click rate, purchase rate.
+RATE_ROWS = ((PRODUCT, ROW["product_exposure"]), (PAIR, ROW["pair_exposure"]))
+
+PRIOR_EVENTS = 2.0
+"""A rate starts as if this many clicks, or purchases, had come at the shop's own rate."""
+MATCH_VOTES = 10.0
+"""The best matches count as this many clicks towards a query's categories and usual price."""
+
+
+@compiled
+def add_moment_features(
+    out: NDArray[np.float32],
+    seconds: NDArray[np.float64],
+    known: NDArray[np.float32],
+    click_rate: float,
+    purchase_rate: float,
+) -> None:
+    """`seconds` is each column's time, and `known` its counts in each scope at that time."""
+    for column in range(out.shape[1]):
+        counts = known[column]
+        _describe_price(out, column, counts[QUERY])
+        out[AGE_DAYS, column] = np.floor(
+            seconds[column] / SECONDS_A_DAY - out[RELEASED_DAY, column]
+        )
+        share = counts[QUERY_CATEGORY, CLICKS] + MATCH_VOTES * out[CATEGORY_SHARE, column]
+        share /= counts[QUERY, CLICKS] + MATCH_VOTES
+        out[CATEGORY_PRIOR, column] = share / out[TYPICAL_CATEGORY_SHARE, column]
+        for scope, row in RATE_ROWS:
+            exposure, clicks = counts[scope, EXPOSURE], counts[scope, CLICKS]
+            out[row, column] = exposure
+            out[row + 1, column] = _lift(clicks, exposure, click_rate)
+            out[row + 2, column] = _lift(counts[scope, PURCHASES], clicks, purchase_rate)
+
+
+@compiled
+def _lift(events: float, chances: float, shop_rate: float) -> float:
+    """A shrunk rate, as a multiple of the shop's. With no evidence it is 1."""
+    return (events + PRIOR_EVENTS) / (chances * shop_rate + PRIOR_EVENTS)
+
+
+@compiled
+def _describe_price(out: NDArray[np.float32], column: int, query: NDArray[np.float32]) -> None:
+    price, mean = out[PRICE, column], out[CATEGORY_MEAN, column]
+    out[MINUS_MEAN, column] = price - mean
+    out[OVER_MEAN, column] = (price - mean) / mean if mean > 0 else np.nan
+    list_price = out[LIST_PRICE, column]
+    out[DISCOUNT, column] = 1 - price / list_price if list_price > price else 0 * price
+    total, weight = query[CLICKED_LOG_PRICE], query[PRICED_CLICKS]
+    if not math.isnan(out[MATCH_LOG_PRICE, column]):
+        total, weight = total + MATCH_VOTES * out[MATCH_LOG_PRICE, column], weight + MATCH_VOTES
+    out[OVER_TYPICAL, column] = price / math.exp(total / weight)

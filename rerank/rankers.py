@@ -1,0 +1,76 @@
+"""A ranker is a named list of stages. Multiplying their factors gives a product's score."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rerank.features.describing import Matrix
+from rerank.features.names import ROW
+from rerank.models.model import Model
+from shopbase.settings import RankingSettings
+
+Factors = NDArray[np.float64]
+Stage = Callable[[Matrix], Factors]
+
+NO_MATCH = 1e-6
+"""The text factor of a product without the query's terms, so that other factors still order it."""
+
+
+@dataclass(frozen=True)
+class Ranker:
+    name: str
+    stages: dict[str, Stage]
+    model: str | None = None
+
+    def factors(self, matrix: Matrix) -> dict[str, Factors]:
+        return {name: stage(matrix) for name, stage in self.stages.items()}
+
+    def score(self, matrix: Matrix) -> Factors:
+        return math.prod(self.factors(matrix).values())  # type: ignore[return-value]
+
+
+def fixed_rankers(settings: RankingSettings) -> dict[str, Ranker]:
+    """The rankers that need no training. `prior` is the model of Soulier et al. (2016)."""
+
+    def text(matrix: Matrix) -> Factors:
+        return np.fmax(matrix[ROW["bm25f"]], NO_MATCH, dtype=np.float64)  # type: ignore[no-any-return]
+
+    def category(matrix: Matrix) -> Factors:
+        return _row_or(matrix, "category_prior", 1) ** settings.category_strength
+
+    def popularity(matrix: Matrix) -> Factors:
+        level = _row_or(matrix, "popularity", 0) + matrix[ROW["demand"]]
+        return np.exp(settings.popularity_strength * level)  # type: ignore[no-any-return]
+
+    return {
+        "bm25f": Ranker("bm25f", {"bm25f": text}),
+        "prior": Ranker("prior", {"bm25f": text, "category": category, "popularity": popularity}),
+    }
+
+
+def learned_ranker(model: Model) -> Ranker:
+    """Expected revenue is P(click | seen) x P(purchase | click) x price."""
+    stages: dict[str, Stage] = {"click": model.click_probability}
+    if model.card.objective != "clicks":
+        stages["purchase"] = model.purchase_probability
+    if model.card.objective == "revenue":
+        stages["price"] = lambda matrix: _price(matrix, model.card.typical_price)
+    return Ranker("learned", stages, model.card.version)
+
+
+def _price(matrix: Matrix, shop_typical: float) -> Factors:
+    """A product without a price counts as costing what the query's best matches do."""
+    prices: Factors = matrix[ROW["price"]].astype(np.float64)
+    if (missing := np.isnan(prices)).any():
+        typical = np.exp(_row_or(matrix, "match_log_price", math.log(shop_typical)))
+        prices[missing] = typical[missing]
+    return prices
+
+
+def _row_or(matrix: Matrix, name: str, neutral: float) -> Factors:
+    row: Factors = matrix[ROW[name]].astype(np.float64)
+    row[np.isnan(row)] = neutral
+    return row

@@ -1,0 +1,101 @@
+"""What a caller asks for, with the limit of each part."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from shopbase.errors import InputError
+from shopbase.products import MAX_ID_BYTES
+
+MAX_QUERY_LENGTH = 500
+MAX_SIZE = 1000
+MAX_DEPTH = 10_000
+"""OpenSearch's default `index.max_result_window`."""
+
+Name = Annotated[str, Meta(min_length=1, max_length=256)]
+ProductId = Annotated[str, Meta(min_length=1, max_length=MAX_ID_BYTES)]
+Value = Annotated[str, Meta(max_length=1024)] | int | float | bool
+Sort = Literal["relevance", "price_asc", "price_desc", "newest", "rating", "popularity"]
+Bound = float | Annotated[str, Meta(max_length=64)] | None
+
+
+class Range(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """Bounds on a number, or on `released` as ISO dates."""
+
+    gte: Bound = None
+    gt: Bound = None
+    lte: Bound = None
+    lt: Bound = None
+
+
+Filter = Annotated[list[Value], Meta(max_length=1000)] | Value | Range
+Filters = Annotated[dict[Name, Filter], Meta(max_length=50)]
+
+
+class Request(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    user_id: Annotated[str, Meta(max_length=256)] | int | None = None
+    session_id: Annotated[str, Meta(max_length=256)] | int | None = None
+    ranker: Name | None = None
+    explain: bool = False
+    log: bool = True
+
+
+class SearchRequest(Request, kw_only=True):
+    query: str
+    size: Annotated[int, Meta(ge=0, le=MAX_SIZE)] = 24
+    offset: Annotated[int, Meta(ge=0)] = 0
+    filters: Filters = {}
+    facets: Annotated[list[Name], Meta(max_length=20)] = []
+    sort: Sort = "relevance"
+
+    def __post_init__(self) -> None:
+        _check_length(self.query)
+        if not self.query.strip() and not self.filters:
+            raise InputError("The query is empty. Give words to search for, or a filter to browse.")
+        if self.offset + self.size > MAX_DEPTH:
+            raise InputError(
+                f"Pages end at result {MAX_DEPTH:,}. Narrow the search with words or filters."
+            )
+
+
+class RerankRequest(Request, kw_only=True):
+    ids: Annotated[list[ProductId | int], Meta(max_length=MAX_SIZE)]
+    query: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_length(self.query or "")
+
+
+R = TypeVar("R", bound=Request)
+
+
+def checked(request_type: type[R], values: dict[str, Any]) -> R:
+    """Build a request from Python arguments by way of JSON, so that both meet the same checks."""
+    given = {
+        name: values[name] for name in request_type.__struct_fields__ if values[name] is not None
+    }
+    try:
+        return msgspec.json.decode(_ENCODER.encode(given), type=request_type)
+    except (msgspec.ValidationError, UnicodeError, TypeError, RecursionError) as error:
+        raise InputError(f"Correct the request: {error}.") from None
+
+
+def _plain(value: Any) -> Any:
+    """Arrays, Series and numpy's scalars as lists and numbers."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"it cannot hold a {type(value).__name__}")
+
+
+_ENCODER = msgspec.json.Encoder(enc_hook=_plain)
+
+
+def _check_length(query: str) -> None:
+    if len(query) > MAX_QUERY_LENGTH:
+        raise InputError(
+            f"The query has {len(query):,} characters. Shorten it to {MAX_QUERY_LENGTH} or fewer."
+        )

@@ -1,0 +1,105 @@
+"""What a process holds of its shop: statistics, the model and its rates, kept up to date."""
+
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from rerank.features.describing import Describer
+from rerank.features.rates import RATES, Rates
+from rerank.models.model import LIVE_MODEL, Model, published_version
+from rerank.rankers import Ranker, fixed_rankers, learned_ranker
+from shopbase.cluster import Cluster
+from shopbase.errors import FormatError, InputError
+from shopbase.settings import RankingSettings
+from shopbase.statistics import DEMAND, STATISTICS, CatalogStatistics, Demand
+from shopbase.store import Head, Store
+
+T = TypeVar("T")
+
+logger = logging.getLogger("shoprank")
+
+
+@dataclass(frozen=True)
+class State:
+    """One consistent view. A search uses the same one from start to end."""
+
+    index: str
+    describer: Describer
+    rankers: dict[str, Ranker]
+    model: Model | None
+    rates: Rates
+    fallback: str | None
+    """Why there is no learned ranker."""
+
+    def choose(self, name: str | None) -> tuple[Ranker, str | None]:
+        """The ranker that serves a request, and the reason if it is a fallback."""
+        if ranker := self.rankers.get(name or "learned"):
+            return ranker, None
+        if name in (None, "learned"):
+            return self.rankers["prior"], self.fallback
+        names = ", ".join(sorted({*self.rankers, "learned"}))
+        raise InputError(f"There is no ranker {name!r}. Use one of: {names}.")
+
+
+class StateReader:
+    def __init__(self, cluster: Cluster, settings: RankingSettings) -> None:
+        self._cluster, self._store, self._settings = cluster, Store(cluster), settings
+        self._state: State | None = None
+        self._is_current = False
+        self._loaded: dict[str, tuple[str, Any]] = {}
+        self._last_fault = ""
+        self._refreshing = threading.Lock()
+
+    def current(self) -> State:
+        return self._state if self._state and self._is_current else self.refresh()
+
+    def expire(self) -> None:
+        """Have the next search read the store again."""
+        with self._refreshing:
+            self._is_current = False
+
+    def refresh(self) -> State:
+        """Read whatever has changed in the store."""
+        with self._refreshing:
+            index = self._cluster.live_index()
+            wanted = (STATISTICS, index or ""), (DEMAND, "live"), LIVE_MODEL
+            statistics_head, demand_head, pointer = self._store.heads(*wanted)
+            if not index or not statistics_head:
+                self._state = None
+                raise self._cluster.no_catalog()
+            statistics = self._latest(statistics_head, CatalogStatistics.load)
+            demand = self._latest(demand_head, Demand.load) if demand_head else Demand.of({})
+            model, rates, fallback = self._learned(pointer)
+            rankers = fixed_rankers(self._settings)
+            if model:
+                rankers["learned"] = learned_ranker(model)
+            describer = Describer(statistics, demand, self._settings)
+            self._state = State(index, describer, rankers, model, rates, fallback)
+            self._is_current = True
+            return self._state
+
+    def _learned(self, pointer: Head | None) -> tuple[Model | None, Rates, str | None]:
+        """A model that cannot be read leaves the one before it serving, or else the prior."""
+        try:
+            if not pointer or not (version := published_version(pointer)):
+                return None, Rates.empty(), "no_model"
+            model = self._latest(pointer, lambda store, _: Model.load(store, version))
+            if not (rates_head := self._store.head(RATES, version)):
+                raise FormatError(f"The rates of the model {version} are missing. Train again.")
+            return model, self._latest(rates_head, Rates.load), None
+        except FormatError as error:
+            if str(error) != self._last_fault:
+                self._last_fault = str(error)
+                logger.warning("The published model is not used. %s", error)
+            if self._state and self._state.model:
+                return self._state.model, self._state.rates, None
+            return None, Rates.empty(), "broken_model"
+
+    def _latest(self, head: Head, load: Callable[[Store, Head], T]) -> T:
+        revision, value = self._loaded.get(head.kind, ("", None))
+        if revision != head.revision:
+            value = load(self._store, head)
+            self._loaded[head.kind] = head.revision, value
+        return value  # type: ignore[no-any-return]

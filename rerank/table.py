@@ -1,0 +1,160 @@
+"""Products as arrays, for the compiled feature code."""
+
+import math
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from shopbase.documents import POPULARITY_SIGNALS, TEXT_FIELDS, Document
+from shopbase.products import category_nodes
+from shopbase.text import fingerprint, hash_category, hash_terms
+
+FIELD_COUNT = len(TEXT_FIELDS)
+
+# The columns of `numbers`. NaN is a missing value.
+PRICE, LIST_PRICE, RATING, PHOTOS, RELEASED, IN_STOCK, SIGNALS = range(7)
+DISTINCT_TERMS = SIGNALS + len(POPULARITY_SIGNALS)
+NUMBER_COUNT = DISTINCT_TERMS + FIELD_COUNT
+
+# The columns of `places`: where each text field starts in `tokens`, then these.
+PATHS_START, PATHS_END, ID_KEY, MAIN_CATEGORY, IS_KNOWN, PLACE_COUNT = range(
+    FIELD_COUNT, FIELD_COUNT + 6
+)
+END_OF_PATH = 0
+
+ROW_OVERHEAD_BYTES = 250
+"""The Python objects of one row: its id, its key and their slots."""
+
+
+class Columns(NamedTuple):
+    numbers: NDArray[np.float64]
+    places: NDArray[np.int64]
+    tokens: NDArray[np.uint32]
+    """Each product's term hashes, field by field, then the nodes of its category paths."""
+
+
+class _Ranked(msgspec.Struct, gc=False):
+    """The product fields that ranking reads."""
+
+    id: str
+    category: list[str] = []
+    images: list[msgspec.Raw] = []
+    price: float = math.nan
+    list_price: float = math.nan
+    rating: float = math.nan
+    popularity: float = math.nan
+    review_count: float = math.nan
+    likes: float = math.nan
+    shares: float = math.nan
+    in_stock: bool | None = None
+    released: datetime | None = None
+
+
+_RANKED = msgspec.json.Decoder(_Ranked)
+
+
+class ProductTable:
+    """Rows are only ever added, so a reader needs no lock. Writers take turns."""
+
+    def __init__(self) -> None:
+        self.row_of: dict[int, int] = {}
+        self.ids: list[str] = []
+        self.json: list[msgspec.Raw] = []
+        self.columns = Columns(
+            np.empty((0, NUMBER_COUNT)),
+            np.empty((0, PLACE_COUNT), np.int64),
+            np.empty(0, np.uint32),
+        )
+        self.size_bytes = 0
+        self._token_count = 0
+
+    def add(self, documents: list[Document]) -> None:
+        rows = [_row(document) for document in documents if document.key not in self.row_of]
+        if rows:
+            self._append(rows)
+
+    def add_unknown(self, ids: list[str]) -> list[int]:
+        """Stand-ins for products that the catalogue lacks. Gives their keys."""
+        id_keys = [fingerprint(product_id.encode()) for product_id in ids]
+        numbers, lengths = [math.nan] * NUMBER_COUNT, [0] * (FIELD_COUNT + 1)
+        rows = [
+            _Row(~key, product_id, msgspec.Raw(), numbers, lengths, [key, 0, False], hash_terms([]))
+            for product_id, key in zip(ids, id_keys, strict=True)
+            if ~key not in self.row_of
+        ]
+        if rows:
+            self._append(rows)
+        return [~key for key in id_keys]
+
+    def _append(self, rows: list["_Row"]) -> None:
+        keys, ids, json, numbers, lengths, identities, tokens = zip(*rows, strict=True)
+        sizes, first = np.array(lengths), len(self.ids)
+        ends = self._token_count + sizes.cumsum().reshape(sizes.shape)
+        added = Columns(
+            np.array(numbers),
+            np.column_stack([ends - sizes, ends[:, -1], np.array(identities, np.int64)]),
+            np.concatenate(tokens),
+        )
+        self.columns = Columns(
+            _extended(self.columns.numbers, first, added.numbers),
+            _extended(self.columns.places, first, added.places),
+            _extended(self.columns.tokens, self._token_count, added.tokens),
+        )
+        self.ids += ids
+        self.json += json
+        self._token_count += len(added.tokens)
+        self.size_bytes += sum(column.nbytes for column in added) + sum(map(len, json))
+        self.size_bytes += ROW_OVERHEAD_BYTES * len(rows)
+        self.row_of.update(zip(keys, range(first, len(self.ids)), strict=True))
+
+
+class _Row(NamedTuple):
+    key: int
+    id: str
+    json: msgspec.Raw
+    numbers: list[float]
+    lengths: list[int]
+    identity: list[int]
+    tokens: NDArray[np.uint32]
+
+
+def _row(document: Document) -> _Row:
+    product = _RANKED.decode(document.product)
+    fields = [text.encode().split() for text in msgspec.structs.astuple(document.terms)]
+    tokens = hash_terms([term for terms in fields for term in terms])
+    paths: list[int] = []
+    for path in product.category:
+        paths += [*map(hash_category, category_nodes(path)), END_OF_PATH]
+    numbers = [
+        product.price,
+        product.list_price,
+        product.rating,
+        len(product.images),
+        product.released.timestamp() if product.released else math.nan,
+        math.nan if product.in_stock is None else product.in_stock,
+        *[getattr(product, signal) for signal in POPULARITY_SIGNALS],
+        *[len(set(terms)) for terms in fields],
+    ]
+    main_category = hash_category(product.category[0]) if paths else 0
+    return _Row(
+        document.key,
+        product.id,
+        document.product.copy(),  # Otherwise it would keep the whole reply alive.
+        numbers,
+        [*map(len, fields), len(paths)],
+        [fingerprint(product.id.encode()), main_category, True],
+        np.concatenate([tokens, np.array(paths, np.uint32)]) if paths else tokens,
+    )
+
+
+def _extended(column: np.ndarray, start: int, added: np.ndarray) -> np.ndarray:
+    end = start + len(added)
+    if end > len(column):
+        grown = np.empty((2 * end, *column.shape[1:]), column.dtype)
+        grown[:start] = column[:start]
+        column = grown
+    column[start:end] = added
+    return column

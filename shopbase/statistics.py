@@ -1,0 +1,84 @@
+"""What ranking knows of the catalogue as a whole. Indexing stores it beside each index.
+
+Counting here, and not in OpenSearch, gives the same scores on any number of shards.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from shopbase.cluster import Cluster
+from shopbase.documents import TEXT_FIELDS
+from shopbase.store import Head, Store
+from shopbase.text import fingerprint
+
+STATISTICS, DEMAND = "statistics", "demand"
+
+# The columns of `term_counts`: products with the term in each field, its occurrences in each
+# field, and products with it in any field.
+PRODUCTS_WITH, OCCURRENCES, PRODUCTS_WITH_ANYWHERE = 0, len(TEXT_FIELDS), 2 * len(TEXT_FIELDS)
+
+
+class CatalogFacts(msgspec.Struct, frozen=True):
+    language: str
+    products: int
+
+
+@dataclass(frozen=True)
+class CatalogStatistics:
+    facts: CatalogFacts
+    terms: NDArray[np.uint32]
+    """Sorted term hashes."""
+    term_counts: NDArray[np.uint32]
+    field_totals: NDArray[np.float64]
+    """For each text field: its terms, and the products that have it."""
+    categories: NDArray[np.uint32]
+    """Sorted hashes of main category paths. 0 stands for no category."""
+    category_prices: NDArray[np.float64]
+    popularity_scales: NDArray[np.float64]
+    """For each popularity signal: the mean and standard deviation of its log."""
+
+    def save(self, store: Store, index: str) -> None:
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        store.put(STATISTICS, index, self.facts, arrays)
+
+    @classmethod
+    def load(cls, store: Store, head: Head) -> Self:
+        return cls(head.record(CatalogFacts), **store.arrays(head))
+
+
+@dataclass(frozen=True)
+class Demand:
+    """How much shoppers have clicked and bought each product, from 0 (never) towards 1."""
+
+    products: NDArray[np.int64]
+    """Sorted fingerprints of product ids."""
+    levels: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, actions: dict[str, int]) -> Self:
+        products = np.array([fingerprint(product.encode()) for product in actions], np.int64)
+        amounts = np.log1p(np.array(list(actions.values()), np.float64))
+        levels = amounts / (amounts + amounts.mean()) if amounts.any() else amounts
+        order = np.argsort(products)
+        return cls(products[order], levels[order])
+
+    def save(self, store: Store) -> None:
+        store.put(DEMAND, "live", None, {"products": self.products, "levels": self.levels})
+
+    @classmethod
+    def load(cls, store: Store, head: Head) -> Self:
+        head.record(type(None))
+        return cls(**store.arrays(head))
+
+
+def read_facts(cluster: Cluster, index: str | None = None) -> tuple[str, CatalogFacts]:
+    """The name and the facts of a product index; by default, of the live one."""
+    index = index or cluster.live_index()
+    head = Store(cluster).head(STATISTICS, index) if index else None
+    if not index or not head:
+        raise cluster.no_catalog()
+    return index, head.record(CatalogFacts)

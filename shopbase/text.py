@@ -1,0 +1,126 @@
+"""Text analysis. Indexing, retrieval and features all use these terms, so they always agree."""
+
+import re
+import threading
+import unicodedata
+from collections.abc import Iterator
+from functools import cache
+from hashlib import blake2b
+from zlib import crc32
+
+import numpy as np
+import regex
+import Stemmer
+from numpy.typing import NDArray
+
+from shopbase.errors import InputError
+from shopbase.languages import STEMMERS
+
+MAX_TERM_LENGTH = 64
+MAX_REMEMBERED_WORDS = 200_000
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}ー"
+_PIECE = regex.compile(
+    rf"(?P<unspaced>[{_UNSPACED}]+)|(?P<number>\d+(?:[.,/]\d+)*)(?P<mark>\"|''|')?"
+    rf"|(?P<word>[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+)(?:'s\b)?",
+    regex.V1,
+)
+_ACCENTS = re.compile("[\u0300-\u036f\u064b-\u0652\u00ad]")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_INCHES = re.compile(r" in(?<=\d in)(?= |$)")
+# Applied before decomposition, which would turn ™ into letters and join 1½ into 11/2.
+_SYMBOLS = str.maketrans(
+    {"™": " ", "℠": " ", "″": '"', "“": '"', "”": '"', "′": "'", "’": "'", "´": "'", "×": "x"}
+    | {fraction: f" {fraction}" for fraction in "¼½¾⅛⅜⅝⅞"}
+)
+_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "⁄": "/"})
+_UNITS = {
+    spelling: unit
+    for unit, spellings in {
+        "inch": "inch inches \" ''",
+        "ft": "foot feet '",
+        "lb": "lbs pound pounds",
+        "oz": "ounce ounces",
+        "gal": "gallon gallons",
+        "w": "watt watts",
+        "v": "volt volts",
+        "mm": "millimeter millimeters millimetre millimetres",
+        "cm": "centimeter centimeters centimetre centimetres",
+        "kg": "kilogram kilograms",
+        "l": "liter liters litre litres",
+        "gb": "gigabyte gigabytes",
+        "tb": "terabyte terabytes",
+    }.items()
+    for spelling in spellings.split()
+}
+
+
+def fold(text: str) -> str:
+    """`text` without letter case, accents or typographic variants."""
+    if text.isascii():
+        return text.lower()
+    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.translate(_SYMBOLS)).casefold())
+    return unicodedata.normalize("NFC", plain).translate(_LETTERS)
+
+
+class Analyzer(dict[str, str]):
+    """Turns text into terms. As a dict, it remembers the terms of the words that it has met."""
+
+    def __init__(self, language: str) -> None:
+        self.language = language
+        algorithm = STEMMERS[language]
+        self._stemmer = Stemmer.Stemmer(algorithm, 0) if algorithm else None
+        self._stemming = threading.Lock()  # A Snowball stemmer keeps state.
+
+    def analyse(self, text: str) -> str:
+        """The terms of `text`, separated by single spaces."""
+        return _INCHES.sub(" inch", "".join(map(self.__getitem__, text.split())))[1:]
+
+    def __missing__(self, word: str) -> str:
+        if len(self) >= MAX_REMEMBERED_WORDS:
+            self.clear()
+        terms = "".join([f" {term[:MAX_TERM_LENGTH]}" for term in self._split(fold(word))])
+        if len(word) <= MAX_TERM_LENGTH:
+            self[word] = terms
+        return terms
+
+    def _split(self, word: str) -> Iterator[str]:
+        for run, number, mark, letters in _PIECE.findall(word):
+            if letters:
+                yield _UNITS.get(letters) or self._stem(letters)
+            elif number:
+                yield number.replace(",", "" if _THOUSANDS.fullmatch(number) else ".")
+                if mark:
+                    yield _UNITS[mark]
+            else:
+                # Scripts without spaces: single characters find, and pairs rank.
+                yield from run
+                yield from map(str.__add__, run, run[1:])
+
+    def _stem(self, word: str) -> str:
+        if not self._stemmer:
+            return word
+        with self._stemming:
+            return str(self._stemmer.stemWord(word)) or word
+
+
+@cache
+def analyzer_for(language: str) -> Analyzer:
+    if language not in STEMMERS:
+        raise InputError(f"Unknown language {language!r}. Use one of: {', '.join(STEMMERS)}.")
+    return Analyzer(language)
+
+
+def hash_terms(terms: list[bytes]) -> NDArray[np.uint32]:
+    """The numbers that stand for terms in arrays."""
+    return np.fromiter(map(crc32, terms), np.uint32, len(terms))
+
+
+def hash_category(path: str) -> int:
+    """The number that stands for a category in arrays. It is never 0."""
+    return crc32(path.encode()) or 1
+
+
+def fingerprint(data: bytes) -> int:
+    """A positive 63-bit number that stands for an id, a query or a whole product."""
+    return int.from_bytes(blake2b(data, digest_size=8).digest()) >> 1

@@ -1,0 +1,18 @@
+"""The `shoprank` command."""
+
+import click
+
+from shoprank.commands import catalog, events, learning, running, searching
+from shoprank.commands.options import shop_options
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="shoprank")
+@shop_options
+def main() -> None:
+    """Product search that learns from shoppers. Start with `shoprank demo`."""
+
+
+for module in (catalog, events, learning, running, searching):
+    for command in module.COMMANDS:
+        main.add_command(command)

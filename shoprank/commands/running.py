@@ -1,0 +1,102 @@
+"""The commands that run something: the demo, the service and the local node."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from shoprank.commands.learning import describe_training
+from shoprank.commands.options import given, open_shop, plain_errors, shop_options, show
+from shoprank.commands.terminal import progress_bars, shortened, table, warn
+
+if TYPE_CHECKING:
+    from shopbase.node import NodeStatus
+    from shoprank.demo.loop import DemoResult
+    from shoprank.shop import Shop
+
+PORT = click.IntRange(1, 65535)
+
+
+@click.command()
+@click.option("--catalog", metavar="FILE", help="Use these products, not generated ones.")
+@click.option(
+    "--searches",
+    default=12_000,
+    type=click.IntRange(500),
+    show_default=True,
+    help="How many to simulate.",
+)
+@click.option("--port", type=PORT, help="Default: 8000, or a free one.")
+@click.option("--no-serve", is_flag=True, help="Stop after the results.")
+@shop_options
+def demo(catalog: str | None, searches: int, port: int | None, no_serve: bool) -> None:
+    """Index, simulate shoppers, train, compare, and serve a storefront."""
+    from shoprank.demo.loop import run_demo
+    from shoprank.service.server import free_port
+
+    with open_shop(default_name="demo") as shop:
+        result = run_demo(shop, catalog, searches)
+    show(result, _describe_demo)
+    if not no_serve:
+        _serve(shop, "127.0.0.1", port or free_port(8000))
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option("--port", default=8000, type=PORT, show_default=True)
+@shop_options
+def serve(host: str, port: int) -> None:
+    """Run the HTTP service."""
+    with open_shop() as shop, shop.cluster.explained():
+        if not shop.cluster.live_index():
+            warn([shop.cluster.no_catalog()])
+    _serve(shop, host, port)
+
+
+@click.command()
+@click.argument("action", type=click.Choice(["start", "stop", "status"]))
+@shop_options
+def node(action: str) -> None:
+    """Start, stop or look at the local OpenSearch node."""
+    from shopbase.node import LocalNode
+
+    with plain_errors(), progress_bars() as progress:
+        status = getattr(LocalNode(progress=progress), action)()
+    show(status, _describe_node)
+
+
+def _serve(shop: Shop, host: str, port: int) -> None:
+    from shoprank.service.server import run_service
+
+    with plain_errors():
+        run_service(given("url"), shop.name, given("settings"), host, port)
+
+
+def _describe_node(status: NodeStatus) -> Iterator[str]:
+    if status.url:
+        yield f"OpenSearch {status.version} runs at {status.url} (process {status.pid})."
+    else:
+        yield "The local node is starting." if status.running else "The local node is not running."
+    yield f"Its files are in {status.home}."
+
+
+def _describe_demo(result: DemoResult) -> Iterator[str]:
+    yield from describe_training(result.training)
+    yield ""
+    yield f"Simulated shoppers, expected for each 1,000 searches of {result.products:,} products:"
+    rows = [
+        (one.ranker, f"{one.clicks:,.0f}", f"{one.purchases:,.1f}", f"{one.revenue:,.0f}")
+        for one in result.simulated
+    ]
+    yield from table([("ranker", "clicks", "purchases", "revenue"), *rows], "<>>>")
+    yield ""
+    yield f"The first results for {result.query!r}:"
+    columns = [[name, *(shortened(t, 34) for t in titles)] for name, titles in result.pages.items()]
+    yield from table(list(zip(*columns, strict=False)), "<" * len(columns))
+    yield ""
+    yield f"Next: shoprank search {result.query!r} --explain --shop {result.shop}"
+
+
+COMMANDS = [demo, serve, node]

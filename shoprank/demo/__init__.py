@@ -1,0 +1,1 @@
+"""The demo: a generated shop, simulated shoppers, and the whole loop on them."""

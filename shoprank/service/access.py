@@ -1,0 +1,32 @@
+"""Who may change the catalogue."""
+
+from hmac import compare_digest
+from ipaddress import ip_address
+
+import falcon
+
+
+def require_admin(request: falcon.Request, admin_key: str | None, address: str) -> None:
+    """With no key set, only a caller on this machine that also addresses it as such is admitted.
+
+    The second check keeps out a web page whose own name has been pointed at the loopback address.
+    """
+    if admin_key:
+        if not compare_digest((request.auth or "").encode(), f"Bearer {admin_key}".encode()):
+            raise falcon.HTTPUnauthorized(
+                description="Send the admin key as `Authorization: Bearer KEY`.",
+                challenges=["Bearer"],
+            )
+    elif not (_is_loopback(address) and _is_loopback(request.host)) or request.get_header(
+        "X-Forwarded-For"
+    ):
+        raise falcon.HTTPForbidden(
+            description="Off loopback this route needs a key. Set SHOPRANK_ADMIN_KEY."
+        )
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
