@@ -6,6 +6,7 @@ from itertools import islice
 
 import msgspec
 
+from loaders.files.columns import column_key
 from loaders.history.merging import merge_searches
 from loaders.history.rules import Rule, RuleCounts
 from loaders.history.spool import Action, Parts, Run, Spool
@@ -32,7 +33,8 @@ class _Asker(msgspec.Struct, gc=False):
     client_id: str | None = None
 
     def key(self) -> tuple[str, str]:
-        return " ".join((self.user_query or "").casefold().split()), self.client_id or ""
+        """Letters and digits only: a stray capital or full stop must not cut a page in two."""
+        return column_key(self.user_query or ""), column_key(self.client_id or "")
 
 
 def assemble(cluster: Cluster, spool: Spool, rules: RuleCounts) -> Iterator[LoggedSearch]:
