@@ -71,9 +71,9 @@ def write_flat_log(path: Path, rows: int) -> None:
         page.to_csv(path, mode="a", header=number == 0, index=False)
 
 
-def write_ubi_events(path: Path, events: int) -> None:
+def write_ubi_events(path: Path, rows: int) -> None:
     with path.open("wb") as file:
-        for page in pages(events):
+        for page in pages(rows):
             lines = [
                 {
                     "action_name": "purchase" if row.purchased else "click",
