@@ -1,0 +1,109 @@
+"""A catalogue as a stream of products, with an account of every row that gave none."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from typing import Any
+
+from loaders.feeds.fields import FieldReader, Fields, identifier
+from loaders.feeds.formats.generic import derived_id
+from loaders.feeds.formats.recognition import header_names, readings
+from loaders.feeds.inputs import open_inputs
+from loaders.feeds.layout import Draft, Layout
+from loaders.feeds.report import FeedReport
+from loaders.feeds.seen import SeenIds
+from loaders.files.problems import Problem, Problems, shown
+from shopbase.errors import InputError
+from shopbase.products import Product
+from shopbase.settings import CatalogSettings
+
+_TOTALS = ("total", "totals", "grand total", "sum")
+
+
+class Feed:
+    """Iterate it once, then ask for the `report`. A fault of a whole file raises InputError."""
+
+    def __init__(
+        self,
+        products: Any,
+        settings: CatalogSettings,
+        on_hidden: Callable[[str], None] | None = None,
+    ) -> None:
+        """`products` is a path, '-', several paths, a DataFrame, or any iterable of dicts.
+
+        `on_hidden` is called with the id of each draft or hidden product.
+        """
+        self._products = products
+        self._settings = settings
+        self._on_hidden = on_hidden
+        self._layouts: list[Layout] = []
+        self._bad_rows = Problems()
+        self._dropped = Problems()
+        self._seen = SeenIds()
+        self._count = self._hidden = 0
+        self._started = False
+
+    def __iter__(self) -> Iterator[Product]:
+        if self._started:
+            raise RuntimeError("A feed can be read only once.")
+        self._started = True
+        inputs = open_inputs(self._products, header_names(self._settings))
+        with closing(inputs):
+            for layout, drafts in readings(inputs, self._settings, self._bad_rows):
+                self._layouts.append(layout)
+                yield from self._read(layout, drafts)
+
+    def report(self) -> FeedReport:
+        dropped = [
+            Problem(problem.source, problem.row, f"{problem.reason} (the value was left out)")
+            for problem in self._dropped.kept
+        ]
+        return FeedReport(
+            sources=[layout.report() for layout in self._layouts],
+            products=self._count,
+            hidden=self._hidden,
+            bad_rows=self._bad_rows.count,
+            dropped_values=self._dropped.count,
+            problems=self._bad_rows.kept + dropped,
+        )
+
+    def _read(self, layout: Layout, drafts: Iterator[tuple[int, Draft]]) -> Iterator[Product]:
+        read, is_new = FieldReader(layout, self._dropped).read, self._seen.add
+        derives_ids = not layout.platform and "id" not in layout.mapping
+        empty = self._count + self._hidden + self._bad_rows.count
+        for row, draft in drafts:
+            if "hidden" in draft:
+                self._hide(draft)
+                continue
+            try:
+                fields = read(row, draft)
+                if "id" not in fields or "title" not in fields:
+                    _complete(fields, derives_ids)
+                if not is_new(fields["id"]):
+                    raise ValueError(f"an earlier row has the id {shown(fields['id'])} and is kept")
+            except ValueError as error:
+                self._bad_rows.add(layout.rows.name, row, str(error))
+                continue
+            self._count += 1
+            yield Product(**fields)
+        if layout.rows.header and empty == self._count + self._hidden + self._bad_rows.count:
+            raise InputError(f"{layout.rows.name} has a header but no rows. Check the export.")
+
+    def _hide(self, draft: Draft) -> None:
+        self._hidden += 1
+        if self._on_hidden:
+            id = None
+            with suppress(ValueError):
+                id = identifier(draft.get("id"))
+            if id:
+                self._on_hidden(id)
+
+
+def _complete(fields: Fields, derives_ids: bool) -> None:
+    if str(fields.get("id", fields.get("title"))).lower().rstrip(":") in _TOTALS:
+        raise ValueError("it is a row of totals, not a product; remove it")
+    if "title" not in fields:
+        named = f"product {shown(fields['id'])}" if "id" in fields else "it"
+        raise ValueError(f"{named} has no title")
+    if not derives_ids:
+        raise ValueError(f"{shown(fields['title'])} has no id")
+    fields["id"] = derived_id(fields)

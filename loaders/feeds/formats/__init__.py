@@ -1,0 +1,1 @@
+"""One module for each kind of export. Each turns its rows into drafts of products."""

@@ -1,0 +1,161 @@
+"""Magento 2's product export. A configurable product lists its variants by SKU."""
+
+import re
+
+from loaders.feeds.formats.reading import Drafts, Reading, cells, one_or_many
+from loaders.feeds.inputs import Rows
+from loaders.feeds.layout import Draft, Layout, inherit
+from loaders.feeds.names import aliases
+from loaders.feeds.shelf import Shelf
+from loaders.feeds.text import split_list
+from loaders.files.columns import column_key, match_columns
+from loaders.files.problems import Problems
+from loaders.files.records import Record
+from shopbase.products import PATH_SEPARATOR
+from shopbase.settings import CatalogSettings
+
+NAMES = aliases(
+    id="sku",
+    title="name",
+    brand="manufacturer",
+    sale_price="special_price",
+    sale_start="special_price_from_date special_from_date",
+    sale_end="special_price_to_date special_to_date",
+    list_price="msrp_price",
+    in_stock="is_in_stock",
+    stock="qty",
+    images="base_image",
+    released="created_at",
+    gtin="ean upc barcode",
+)
+_OWN = aliases(
+    sku="", store_view_code="", product_online="", visibility="", categories="", url_key="",
+    short_description="", additional_attributes="", configurable_variations="",
+)  # fmt: skip
+_AS_FIELDS = {
+    "manufacturer": "brand",
+    "brand": "brand",
+    "ean": "gtin",
+    "gtin": "gtin",
+    "upc": "gtin",
+}
+_SYSTEM_ATTRIBUTE = re.compile(
+    r"(?:has|required)_options|quantity_and_stock_status|options_container|links_\w+|"
+    r"(?:sku|weight|shipment)_type|is_returnable|(?:meta|url|custom|gift|ts|msrp|use_config)_\w+|"
+    r"\w+_(?:id|label|image|layout)"
+)
+
+
+def recognises(keys: set[str]) -> bool:
+    telling = {"attributesetcode", "storeviewcode", "productonline", "configurablevariations"}
+    return "sku" in keys and bool(keys & telling)
+
+
+def read(rows: Rows, settings: CatalogSettings, problems: Problems) -> Reading:
+    own = match_columns(rows.name, rows.columns, _OWN)
+    layout = Layout(rows.repeatable(), settings, "Magento", NAMES, required=["title"], used=own)
+    layout.explain(category="categories", group_id="configurable_variations", url="url_key")
+    return layout, _drafts(layout, own, problems)
+
+
+def _drafts(layout: Layout, own: dict[str, str], problems: Problems) -> Drafts:
+    with Shelf() as views, Shelf() as parents, Shelf() as memberships:
+        for record in layout.rows.scan():
+            given = cells(record, own)
+            sku, view = given.get("sku", ""), given.get("store_view_code", "")
+            # Rows for store views override the default row; the first stands in where it is absent.
+            if not view or views.get(sku) is None:
+                views[sku] = view
+            if variations := _variations(given):
+                parent = _draft(layout, record, given)
+                if not view or parents.get(sku) is None:
+                    parents[sku] = parent
+                for child, options in variations.items():
+                    if "hidden" not in parent or memberships.get(child) is None:
+                        memberships[child] = (sku, options)
+        for row, record in layout.rows.read(problems):
+            given = cells(record, own)
+            sku = given.get("sku", "")
+            if sku and given.get("store_view_code", "") != views.get(sku):
+                continue
+            if any(views.get(child) is not None for child in _variations(given)):
+                continue
+            draft = _draft(layout, record, given)
+            if membership := memberships.get(sku):
+                draft = _variant(layout, parents.get(membership[0]), draft, given, membership[1])
+            yield row, draft
+
+
+def _variant(
+    layout: Layout, parent: Draft, own: Draft, given: dict[str, str], options: dict[str, str]
+) -> Draft:
+    """A variant is found through its parent, or by itself if it has a page of its own."""
+    variant = inherit(parent, own)
+    variant.setdefault("group_id", parent.get("id"))
+    if not _is_searchable(given):
+        variant["url"] = parent.get("url")
+    if parent.get("category"):
+        variant["category"] = [*_listed(parent["category"]), *_listed(own.get("category"))]
+    for name, value in options.items():
+        layout.keep(variant, name, value)
+    if _is_enabled(given) and ("hidden" not in parent or "hidden" not in own):
+        variant.pop("hidden", None)
+    return variant
+
+
+def _draft(layout: Layout, record: Record, given: dict[str, str]) -> Draft:
+    draft = dict(layout.draft(record))
+    if "short_description" in given:
+        draft.setdefault("description", given["short_description"])
+    if "url_key" in given:
+        draft.setdefault("url", f"/{given['url_key']}.html")
+    if "categories" in given:
+        # Paths start at the store's root category, which shoppers never see.
+        paths = (split_list(path, "/") for path in re.split(r"(?<!\\),(?! )", given["categories"]))
+        named = [levels[1:] if len(levels) > 1 else _unless_root(levels) for levels in paths]
+        draft.setdefault("category", [PATH_SEPARATOR.join(n).replace("\\,", ",") for n in named])
+    if draft.get("images") == "no_selection":
+        del draft["images"]
+    for name, value in _pairs(given.get("additional_attributes", "")).items():
+        if name in _AS_FIELDS:
+            draft.setdefault(_AS_FIELDS[name], value)
+        else:
+            values = [item.strip('"') for item in split_list(value, "|")]
+            public = not _SYSTEM_ATTRIBUTE.fullmatch(name)
+            layout.keep(draft, name, one_or_many(values), public=public)
+    if not (_is_enabled(given) and _is_searchable(given)):
+        draft["hidden"] = True
+    return draft
+
+
+def _unless_root(levels: list[str]) -> list[str]:
+    return [] if re.fullmatch(r"(?:default|root)\w*", column_key("".join(levels))) else levels
+
+
+def _listed(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
+
+
+def _is_enabled(given: dict[str, str]) -> bool:
+    return given.get("product_online", "1").lower() in ("1", "1.0", "true", "yes", "enabled")
+
+
+def _is_searchable(given: dict[str, str]) -> bool:
+    return column_key(given.get("visibility", "")) not in (
+        "notvisibleindividually", "catalog", "1", "2",
+    )  # fmt: skip
+
+
+def _variations(given: dict[str, str]) -> dict[str, dict[str, str]]:
+    """SKU -> options, from 'sku=A-S,size=S|sku=A-M,size=M'."""
+    entries = map(_pairs, given.get("configurable_variations", "").split("|"))
+    return {
+        entry["sku"]: {k: v for k, v in entry.items() if k not in ("sku", "default", "image")}
+        for entry in entries
+        if "sku" in entry
+    }
+
+
+def _pairs(text: str) -> dict[str, str]:
+    pairs = (pair.partition("=") for pair in re.split(r",(?=\w{1,255}=)", text))
+    return {name.strip(): value.strip().strip('"') for name, _, value in pairs if value}

@@ -1,0 +1,66 @@
+"""Partial updates: a product's id, and only the fields that change."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from typing import Any
+
+from loaders.feeds.attributes import attribute_name, named_values
+from loaders.feeds.fields import FieldReader, Fields
+from loaders.feeds.inputs import open_inputs
+from loaders.feeds.layout import Draft, Layout
+from loaders.feeds.names import USUAL_NAMES
+from loaders.files.columns import known_names
+from loaders.files.problems import NoProblems
+from shopbase.errors import InputError
+from shopbase.products import Product
+from shopbase.settings import CatalogSettings
+
+Patch = tuple[str, dict[str, Any]]
+"""The id, and Product field -> typed value. None clears a field.
+`attributes` and `private` hold the names given; None there removes the name."""
+
+_NAMED = {
+    "attributes": "attributes",
+    "public_columns": "attributes",
+    "private": "private",
+    "private_columns": "private",
+}
+
+
+def parse_patch(values: Mapping[str, Any], settings: CatalogSettings) -> Patch:
+    if not isinstance(values, Mapping):
+        raise InputError('An update is an object such as {"id": "A1", "price": 9.5}.')
+    (patch,) = read_patches([values], settings)
+    return patch
+
+
+def read_patches(source: Any, settings: CatalogSettings) -> Iterator[Patch]:
+    """From the same kinds of source as a Feed. The first bad row or value raises InputError."""
+    problems = NoProblems()
+    with closing(open_inputs(source, known_names(USUAL_NAMES, settings.map))) as inputs:
+        for rows in inputs:
+            layout = Layout(rows, settings, required=["id"] if rows.columns else [], partial=True)
+            reader = FieldReader(layout, problems)
+            for row, record in rows.read(problems):
+                draft = layout.draft(record)
+                try:
+                    yield _patch(draft, reader.read(row, draft))
+                except ValueError as error:
+                    problems.add(rows.name, row, str(error))
+
+
+def _patch(draft: Draft, fields: Fields) -> Patch:
+    if "id" not in fields:
+        raise ValueError("it has no id")
+    if "hidden" in draft:
+        raise ValueError("an update cannot hide a product; delete the product instead")
+    for field, value in draft.items():
+        if field in _NAMED and value is not None:
+            for name in (name for name, item in named_values(value) if item is None):
+                fields[_NAMED[field]] = fields.get(_NAMED[field]) or {}
+                fields[_NAMED[field]][attribute_name(name)] = None
+        elif value is None and field == "title":
+            raise ValueError("a title cannot be cleared")
+        elif value is None and field in Product.__struct_fields__:
+            fields.setdefault(field, None)
+    return fields.pop("id"), fields
