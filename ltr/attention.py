@@ -33,7 +33,7 @@ def estimate_attention(
 
     def curve(values: NDArray[np.float64]) -> NDArray[np.float64]:
         decay, steps = USUAL_DECAY + DECAY_SPREAD * values[0], step_scale * values[1:]
-        return np.subtract(np.append(0, steps.cumsum()), decay * log_position)
+        return np.asarray(np.append(0, steps.cumsum()) - decay * log_position)
 
     def loss(values: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         log_attention = curve(values)

@@ -1,8 +1,11 @@
 """What a caller gets back."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
+
+EncodedProduct = Annotated[Any, msgspec.Meta(extra_json_schema={"type": "object"})]
+"""A msgspec.Raw. It goes from the index to an HTTP reply without being decoded."""
 
 
 class Explanation(msgspec.Struct, omit_defaults=True):
@@ -15,7 +18,7 @@ class Hit(msgspec.Struct, omit_defaults=True, gc=False):
     id: str
     position: int
     score: float
-    product_json: msgspec.Raw = msgspec.field(name="product", default=msgspec.Raw())
+    product_json: EncodedProduct = msgspec.field(name="product", default=None)
     explanation: Explanation | None = None
 
     @property

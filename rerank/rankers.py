@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,10 @@ Stage = Callable[[Matrix], Factors]
 
 NO_MATCH = 1e-6
 """The text factor of a product without the query's terms, so that other factors still order it."""
+MATCH_POWER = 2
+"""Caution grows by this much for each factor that could lift a poor match."""
+LEAST_SHARE = 0.4
+"""Weaker matches meet the same caution, which a few dozen clicks overcome."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,19 @@ def learned_ranker(model: Model) -> Ranker:
         stages["purchase"] = model.purchase_probability
     if model.card.objective == "revenue":
         stages["price"] = lambda matrix: _price(matrix, model.card.typical_price)
+    stages["caution"] = partial(_caution, MATCH_POWER * len(stages), "price" in stages)
     return Ranker("learned", stages, model.card.version)
+
+
+def _caution(match_power: float, weighs_price: bool, matrix: Matrix) -> Factors:
+    """Holds back a product that matches less well than the best, or is unusually dear, until
+    clicks for this query vouch for it. Without this, the top goes to the luckiest guess among
+    products that the log never showed."""
+    doubt = 1 / (1 + _row_or(matrix, "pair_clicks", 0))
+    factors = np.maximum(_row_or(matrix, "bm25f_share", 1), LEAST_SHARE) ** (match_power * doubt)
+    if weighs_price:
+        factors /= np.maximum(_row_or(matrix, "price_over_typical", 1), 1) ** (np.sqrt(doubt) / 2)
+    return factors
 
 
 def _price(matrix: Matrix, shop_typical: float) -> Factors:

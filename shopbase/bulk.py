@@ -71,7 +71,7 @@ def write_all(cluster: Cluster, alias: str, writes: Iterable[Write]) -> Counter[
     results: Counter[str] = Counter()
     sent: deque[Future[list[str]]] = deque()
     with ThreadPoolExecutor(IN_FLIGHT) as senders:
-        for batch in _batches(writes):
+        for batch in batches(writes):
             sent.append(senders.submit(write_batch, cluster, alias, batch))
             if len(sent) > IN_FLIGHT:
                 results.update(sent.popleft().result())
@@ -80,7 +80,7 @@ def write_all(cluster: Cluster, alias: str, writes: Iterable[Write]) -> Counter[
     return results
 
 
-def _batches(writes: Iterable[Write]) -> Iterator[list[Write]]:
+def batches(writes: Iterable[Write]) -> Iterator[list[Write]]:
     batch: list[Write] = []
     size = 0
     for write in writes:

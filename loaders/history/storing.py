@@ -73,7 +73,7 @@ class Store(Generic[T]):
     def _send_all(self, writes: Iterable[Write]) -> Iterator[Counts]:
         sent: deque[Future[Counts]] = deque()
         with ThreadPoolExecutor(bulk.IN_FLIGHT) as senders:
-            for batch in bulk._batches(writes):
+            for batch in bulk.batches(writes):
                 sent.append(senders.submit(self._send, batch))
                 if len(sent) > bulk.IN_FLIGHT:
                     yield sent.popleft().result()

@@ -29,7 +29,7 @@ OVER_TYPICAL, AGE_DAYS, RELEASED_DAY = (
     ROW["released_day"],
 )
 CATEGORY_PRIOR, CATEGORY_SHARE = ROW["category_prior"], ROW["category_share"]
-TYPICAL_CATEGORY_SHARE = ROW["typical_category_share"]
+TYPICAL_CATEGORY_SHARE, PAIR_CLICKS = ROW["typical_category_share"], ROW["pair_clicks"]
 # Each scope's three rows: exposure, click rate, purchase rate.
 RATE_ROWS = ((PRODUCT, ROW["product_exposure"]), (PAIR, ROW["pair_exposure"]))
 
@@ -57,6 +57,7 @@ def add_moment_features(
         share = counts[QUERY_CATEGORY, CLICKS] + MATCH_VOTES * out[CATEGORY_SHARE, column]
         share /= counts[QUERY, CLICKS] + MATCH_VOTES
         out[CATEGORY_PRIOR, column] = share / out[TYPICAL_CATEGORY_SHARE, column]
+        out[PAIR_CLICKS, column] = counts[PAIR, CLICKS]
         for scope, row in RATE_ROWS:
             exposure, clicks = counts[scope, EXPOSURE], counts[scope, CLICKS]
             out[row, column] = exposure

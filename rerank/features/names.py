@@ -20,10 +20,10 @@ MOMENT = (
 FEATURES = (*TEXT, *MATCH, *PRODUCT, *MOMENT)
 """What a model may read."""
 
-# Carried from one step to the next, or read by the prior ranker alone.
+# Carried from one step to the next, or read by a ranker's fixed stages alone.
 WORKING = (
     "list_price", "released_day", "category_mean_price", "match_log_price", "category_share",
-    "typical_category_share", "demand",
+    "typical_category_share", "demand", "pair_clicks",
 )  # fmt: skip
 ROWS = (*FEATURES, *WORKING)
 ROW = {name: row for row, name in enumerate(ROWS)}

@@ -34,7 +34,7 @@ class Logistic(NamedTuple):
 
 
 def sigmoid(logits: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.reciprocal(1 + np.exp(-logits))
+    return np.asarray(1 / (1 + np.exp(-logits)))
 
 
 @compiled

@@ -29,6 +29,8 @@ files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=T
 @click.option("--language", metavar="CODE", help="Default: that of the live catalogue, or en.")
 @click.option(
     "--force", is_flag=True, help="Accept a much smaller feed, or one with many bad rows."
+    if feed.dropped_values:
+        yield f"{feed.dropped_values:,} unreadable values were left out of products that were kept."
 )
 @click.option("--dry-run", is_flag=True, help="Show the mapping, some products and every problem.")
 @shop_options
@@ -97,10 +99,13 @@ def _describe_feed(feed: FeedReport) -> Iterator[str]:
         yield f"{source.name}: {source.format}"
         if renamed := [f"{k}={v}" for k, v in source.mapping.items() if k != v]:
             yield f"  read as {', '.join(renamed)}"
-        if source.private_columns:
-            columns = shortened(", ".join(source.private_columns), 400)
+        if source.private:
+            columns = shortened(", ".join(source.private), 400)
             yield f"  private until listed with --public: {columns}"
+        yield from (f"  {note}" for note in source.notes)
     yield f"{feed.products:,} products, {feed.hidden:,} hidden, {feed.bad_rows:,} bad rows."
+    if feed.dropped_values:
+        yield f"{feed.dropped_values:,} unreadable values were left out of products that were kept."
 
 
 def _describe_preview(preview: Preview) -> Iterator[str]:
