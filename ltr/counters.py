@@ -18,8 +18,6 @@ from rerank.features.rates import (
     PRICED_CLICKS,
     PURCHASES,
     SCOPE_COUNT,
-    Rates,
-    ShopRates,
     scope_key,
 )
 
@@ -50,7 +48,9 @@ class Counters:
         when = np.concatenate([time[rows] for time, rows in zip(times, happened, strict=True)])
         order = when.argsort(kind="stable")
         kinds = np.repeat(np.array([SHOWN, CLICKED, PURCHASED], np.int8), list(map(len, happened)))
-        self._timeline = when[order], np.concatenate(happened)[order], kinds[order]
+        # A gap in the log ages the counts by a day at most, so imported history keeps its worth.
+        clock = np.diff(when[order], prepend=when.min()).clip(max=SECONDS_A_DAY).cumsum()
+        self._timeline = clock, np.concatenate(happened)[order], kinds[order]
 
     def slots(self, scope: int) -> NDArray[np.int32]:
         """For each shown product, a number that it shares with those counted under its key."""
@@ -58,8 +58,9 @@ class Counters:
 
     def replay(
         self, attention: Floats, half_life_days: float, wanted: Ints
-    ) -> tuple[NDArray[np.float32], Rates]:
-        """The counts before each of the `wanted` rows of `shown`, and the counts at the end."""
+    ) -> tuple[NDArray[np.float32], Ints, NDArray[np.float32]]:
+        """The counts before each of the `wanted` rows of `shown`; then the keys, sorted, and
+        their counts at the end."""
         exposure = attention[place_of(self._shown["position"].to_numpy())]
         known = np.zeros((len(wanted), SCOPE_COUNT, COUNT_COUNT), np.float32)
         place = np.full(len(exposure), -1)
@@ -72,9 +73,7 @@ class Counters:
         ]  # fmt: skip
         keys = np.concatenate(self._keys)
         order = keys.argsort()
-        clicks, purchases = self._shown[["clicked_at", "purchased_at"]].count()
-        shop = ShopRates(float(clicks / exposure.sum()), float(max(purchases, 1) / max(clicks, 1)))
-        return known, Rates(shop, keys[order], np.concatenate(counts).astype(np.float32)[order])
+        return known, keys[order], np.concatenate(counts).astype(np.float32)[order]
 
 
 @compiled

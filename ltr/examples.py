@@ -15,7 +15,7 @@ from rerank.cache import ProductCache, Products
 from rerank.features.describing import Describer, Matrix, identities
 from rerank.features.moment import add_moment_features
 from rerank.features.names import ROW, ROWS
-from rerank.features.rates import PAIR, Rates
+from rerank.features.rates import PAIR, Rates, ShopRates
 from rerank.query import understand
 from rerank.requests import Filters
 from rerank.retrieval import retrieve_many
@@ -83,19 +83,25 @@ class Replay:
         clicked = shown["clicked_at"].notna().to_numpy()
         return estimate_attention(pairs, shown["position"].to_numpy(), clicked)
 
-    def examples(self, attention: NDArray[np.float64]) -> tuple[Examples, Rates]:
+    def shop_rates(self, attention: NDArray[np.float64]) -> ShopRates:
+        shown = self._history.shown
+        clicks, purchases = shown[["clicked_at", "purchased_at"]].count()
+        exposure = attention[place_of(shown["position"].to_numpy())].sum()
+        return ShopRates(float(clicks / exposure), float(max(purchases, 1) / max(clicks, 1)))
+
+    def examples(self, attention: NDArray[np.float64], shop: ShopRates) -> tuple[Examples, Rates]:
         """Also gives the rates as they stand at the end of the log."""
         half_life = self._settings.training.half_life_days
-        known, rates = self._counters.replay(attention, half_life, self._rows)
+        known, keys, counts = self._counters.replay(attention, half_life, self._rows)
         search, position = self._shown["search"].to_numpy(), self._shown["position"].to_numpy()
         seconds = self._history.searches["seconds"].to_numpy()[search]
-        add_moment_features(self._matrix, seconds, known, rates.shop.click, rates.shop.purchase)
+        add_moment_features(self._matrix, seconds, known, shop.click, shop.purchase)
         clicked, purchased = self._shown[["clicked_at", "purchased_at"]].notna().to_numpy().T
         seen = attention[place_of(position)]
         examples = Examples(
             self._matrix, search, self._queries[search], position, seen, clicked, purchased
         )
-        return examples, rates
+        return examples, Rates(shop, keys, counts)
 
     def _match_features(
         self,
@@ -138,6 +144,8 @@ class Replay:
         matrix = np.ascontiguousarray(by_example.T)
         logged_prices = self._shown["price"].to_numpy()
         np.copyto(matrix[ROW["price"]], logged_prices, where=~np.isnan(logged_prices))
+        # Demand counts the whole log, so it would let the prior ranker see the future.
+        matrix[ROW["demand"]] = 0
         return matrix
 
 

@@ -32,19 +32,28 @@ class History:
 
 
 def read_history(
-    cluster: Cluster, days: float, attribution_days: float, progress: Progress
+    cluster: Cluster, days: int, attribution_days: float, progress: Progress
 ) -> History:
-    """The last `days` of the log. The result does not depend on the order of its documents."""
+    """The result does not depend on the order in which the log was written."""
     cluster.client.indices.refresh(index=[cluster.alias("queries"), cluster.alias("events")])
-    newest = {"size": 0, "aggs": {"newest": {"max": {"field": "timestamp"}}}}
-    reply = cluster.client.search(index=cluster.alias("queries"), body=newest)
-    start = (reply["aggregations"]["newest"]["value"] or 0) - 1000 * days * SECONDS_A_DAY
-    recent = {"range": {"timestamp": {"gte": max(int(start), 0), "format": "epoch_millis"}}}
+    recent = _last_days(cluster, days)
     searches, shown, product_ids = _read_searches(cluster, recent, progress)
     events = _read_events(cluster, recent)
     events = _credit_to_last_click(events, searches, attribution_days * SECONDS_A_DAY)
     unmatched = _join(searches, shown, product_ids, events)
     return History(searches, shown, product_ids, unmatched)
+
+
+def _last_days(cluster: Cluster, days: int) -> dict[str, Any]:
+    """Only days with searches count, so that today's first search does not hide old history."""
+    by_day = {"date_histogram": {"field": "timestamp", "fixed_interval": "1d", "min_doc_count": 1}}
+    reply = cluster.client.search(
+        index=cluster.alias("queries"), body={"size": 0, "aggs": {"days": by_day}}
+    )
+    active = reply["aggregations"]["days"]["buckets"]
+    if len(active) <= days:
+        return {"match_all": {}}
+    return {"range": {"timestamp": {"gte": active[-days]["key"], "format": "epoch_millis"}}}
 
 
 def _read_searches(

@@ -57,7 +57,7 @@ def train(
         objective = _choose_objective(history, objective)
         replay = Replay(cluster, history, state.describer, settings, progress)
         attention = replay.attention()
-        examples, rates = replay.examples(attention)
+        examples, rates = replay.examples(attention, replay.shop_rates(attention))
         split = _split(examples, teaching)
         del examples
         model = _fit(history, split, objective, attention, settings.training.seed, progress)

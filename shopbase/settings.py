@@ -98,8 +98,8 @@ class LogSettings(Section, frozen=True):
 
 
 class TrainingSettings(Section, frozen=True):
-    days: Positive = 180
-    """How far back from the newest search the log is read."""
+    days: Count = 180
+    """How many of the latest days with searches are read."""
     half_life_days: Positive = 60
     seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
 

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from shopbase.cluster import Cluster
 from shopbase.settings import ClusterSettings
+from shoprank import Shop
 
 settings.register_profile(
     "seeded",
@@ -70,3 +71,15 @@ def sample_data():
     if not folder.is_dir():
         pytest.skip("the sample data, which cannot be redistributed, is not beside the checkout")
     return folder
+
+
+@pytest.fixture
+def shop(url, cluster):
+    with Shop(url, cluster.shop) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def module_shop(url, module_cluster):
+    with Shop(url, module_cluster.shop) as opened:
+        yield opened

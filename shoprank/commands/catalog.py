@@ -29,8 +29,6 @@ files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=T
 @click.option("--language", metavar="CODE", help="Default: that of the live catalogue, or en.")
 @click.option(
     "--force", is_flag=True, help="Accept a much smaller feed, or one with many bad rows."
-    if feed.dropped_values:
-        yield f"{feed.dropped_values:,} unreadable values were left out of products that were kept."
 )
 @click.option("--dry-run", is_flag=True, help="Show the mapping, some products and every problem.")
 @shop_options

@@ -1,0 +1,97 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ltr.attention import estimate_attention
+from ltr.examples import Replay
+from ltr.history import read_history
+from rerank.features.names import FEATURES, ROW
+from rerank.features.rates import ShopRates
+from shopbase.progress import silent
+from tests.shops import START, lamp_log, lamps, product
+
+
+def history(shop):
+    shop.searcher.log.flush()
+    return read_history(shop.cluster, 10_000, 7, silent)
+
+
+def replay(shop, attention, shop_rates):
+    describer = shop.searcher.state.refresh().describer
+    replayed = Replay(shop.cluster, history(shop), describer, shop.settings, silent)
+    return replayed.examples(np.array(attention), shop_rates)[0]
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda shop: shop.search("lamp", 20, explain=True),
+        lambda shop: shop.search(
+            "DESK lamps", 10, offset=1, filters={"price": {"gte": 22}}, explain=True
+        ),
+        lambda shop: shop.rerank(["l003", "l007", "gone", "x1"], "lamp", explain=True),
+    ],
+)
+def test_served_features_equal_replayed_ones(shop, tmp_path, ask):
+    extras = [
+        product(f"x{n}", "Large linen lamp shade", price=5 + n, list_price=9, category=f"Home > C{n % 2}",
+                likes=n, rating=4, released="2025-05-05", description="For a desk lamp")
+        for n in range(130)
+    ]  # fmt: skip
+    shop.index(lamps() + extras)
+    shop.import_events(lamp_log(200))
+    shop.train(force=True)
+    state = shop.searcher.state.refresh()
+    page = ask(shop)
+    served = np.array([list(hit.explanation.features.values()) for hit in page.hits], np.float32)
+    examples = replay(shop, state.model.card.attention, state.rates.shop)
+    replayed = examples.matrix[: len(FEATURES), -len(page.hits) :].T
+    np.testing.assert_allclose(served, replayed, rtol=1e-6)
+    assert served[:, ROW["product_exposure"]].max() > 10
+
+
+def test_rates_hold_only_what_came_before_each_search(shop):
+    shop.index(lamps(2))
+    log = lamp_log(3, shown=1).assign(clicked=0, purchased=0, price=[7.0, 8.0, None])
+    shop.import_events(log)
+    late = START + pd.Timedelta(seconds=90)
+    shop.record([{"action": "click", "query_id": "s0-0", "product_id": "l000", "timestamp": late}])
+    examples = replay(shop, [1.0], ShopRates())
+    assert examples.matrix[ROW["pair_exposure"]] == pytest.approx([0, 1, 2], abs=1e-3)
+    assert examples.matrix[ROW["pair_clicks"]] == pytest.approx([0, 0, 1], abs=1e-3)
+    assert examples.matrix[ROW["price"]].tolist() == [7, 8, 20]
+
+
+def test_a_click_that_arrives_first_is_counted_and_joined_when_its_search_comes(shop):
+    shop.record([{"action": "add_to_cart", "query_id": "s0-0", "product_id": "l000"}])
+    assert history(shop).unmatched_events == 1
+    shop.import_events(lamp_log(1, shown=2).assign(clicked=0, purchased=0))
+    joined = history(shop)
+    assert (joined.unmatched_events, joined.shown["clicked_at"].count()) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("buyer", "days_later", "credited"),
+    [({"user_id": "u0"}, 6, [1]), ({"session_id": "v"}, 1, [1]), ({"user_id": "u0"}, 8, []),
+     ({"user_id": "u9"}, 1, []), ({}, 1, [])],
+)  # fmt: skip
+def test_a_purchase_without_a_query_id_goes_to_the_last_click(shop, buyer, days_later, credited):
+    log = lamp_log(3, shown=1).assign(clicked=[1, 1, 0], purchased=0, user_id="u0", session_id="v")
+    shop.import_events(log)
+    when = START + pd.Timedelta(days=days_later)
+    shop.record([{"action": "purchase", "product_id": "l000", "timestamp": when, **buyer}])
+    shown = history(shop).shown
+    assert shown.loc[shown["purchased_at"].notna(), "search"].tolist() == credited
+
+
+@given(decay=st.floats(0.1, 1.3), seed=st.integers(0, 100))
+def test_attention_is_recovered_though_better_products_stand_higher(decay, seed):
+    random = np.random.default_rng(seed)
+    appeal = np.linspace(0.8, 0.2, 10)
+    pairs = np.argsort(np.arange(10) + random.normal(0, 2, (6000, 10))).ravel()
+    positions = np.tile(np.arange(1, 11, dtype=np.int32), 6000)
+    clicked = random.random(len(pairs)) < appeal[pairs] * positions**-decay
+    attention = estimate_attention(pairs, positions, clicked)
+    assert attention[:10] == pytest.approx(np.arange(1, 11) ** -decay, rel=0.3)
