@@ -14,9 +14,8 @@ from loaders.files.values import BLANKS, Evidence, plain
 from shopbase.products import Attributes, Scalar
 
 # No leading zero, bare exponent or sixteenth digit: those are codes, such as 007 and 1e5.
-_NUMBER = re.compile(
-    r"[-−]?(?!0\d)\d{1,15}(?:[.,' ]\d{3})*(?:[.,]\d+)?(?:[eE][-+]\d{1,2})?|[-−]?\d\.\d+[eE]\d"
-)
+_DIGITS = r"(?:(?!0\d)\d{1,15}(?:[.,' ]\d{3})*(?:[.,]\d+)?(?:e[-+]\d{1,2})?|\d\.\d+e\d)"
+_NUMBER = re.compile(rf"[-−]?{_DIGITS}|{_DIGITS}-|\({_DIGITS}\)")
 _BOOLEANS = {"true": True, "false": False}
 _CONFIDENTIAL = re.compile(
     r"(?<![a-z])(?:costs?|cogs|ek|coûts?|cout|coste|costo|custo|marge|margen|notes?$)(?![a-z])|"

@@ -9,6 +9,7 @@ from typing import Any
 
 from loaders.feeds.text import as_text, prose, unpacked
 from loaders.files.columns import column_key
+from loaders.files.values import BLANKS
 from shopbase.products import PATH_SEPARATOR
 
 MAX_LEVELS = 32
@@ -64,6 +65,8 @@ def _path(text: str) -> str:
 
 @lru_cache(maxsize=8192)
 def _text_paths(text: str, slashes: bool, plural: bool) -> tuple[str, ...]:
+    if text.strip().lower() in BLANKS:
+        return ()
     level = _LEVEL_OR_SLASH if slashes else _LEVEL
     parts = re.split(r"[|;]", prose(text) or "")
     if len(parts) == 1 and "," in text:

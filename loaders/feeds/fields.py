@@ -53,7 +53,7 @@ class FieldReader:
         category = layout.mapping.get("category", "category")
         self._readers: dict[str, Callable[[Any], Any]] = {
             "id": identifier,
-            "group_id": identifier,
+            "group_id": _group,
             "title": prose,
             "description": prose,
             "brand": _brand,
@@ -156,6 +156,12 @@ def identifier(value: Any) -> str | None:
     if len(text) > MAX_ID_BYTES // 4 and len(text.encode()) > MAX_ID_BYTES:
         raise ValueError(f"{shown(text)} is longer than {MAX_ID_BYTES} bytes")
     return text or None
+
+
+def _group(value: Any) -> str | None:
+    """Databases write 0 or NULL for no parent, which must not make one group of everything."""
+    group = identifier(value)
+    return None if group is None or group == "0" or group.lower() in BLANKS else group
 
 
 def _brand(value: Any) -> str | None:

@@ -79,6 +79,8 @@ class Layout:
             return record
         draft: Draft = {}
         for column, value in record.items():
+            if self.platform and (value is None or value == ""):
+                continue  # So that a variant inherits the value.
             role = self._roles.get(column) or self._role(column)
             if role.field == "images" and "images" in draft:
                 both = [draft["images"], value]

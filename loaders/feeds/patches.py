@@ -42,11 +42,15 @@ def read_patches(source: Any, settings: CatalogSettings) -> Iterator[Patch]:
             layout = Layout(rows, settings, required=["id"] if rows.columns else [], partial=True)
             reader = FieldReader(layout, problems)
             for row, record in rows.read(problems):
-                draft = layout.draft(record)
+                draft = layout.draft({k: v for k, v in record.items() if not _is_empty(v)})
                 try:
                     yield _patch(draft, reader.read(row, draft))
                 except ValueError as error:
                     problems.add(rows.name, row, str(error))
+
+
+def _is_empty(value: object) -> bool:
+    return isinstance(value, str) and not value.strip()
 
 
 def _patch(draft: Draft, fields: Fields) -> Patch:

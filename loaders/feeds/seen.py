@@ -1,4 +1,4 @@
-"""The ids met so far, in about 16 bytes each."""
+"""The ids met so far, in 12 to 24 bytes each."""
 
 from array import array
 

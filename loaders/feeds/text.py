@@ -9,6 +9,7 @@ import msgspec
 from selectolax.lexbor import LexborHTMLParser
 
 from loaders.files.problems import shown
+from loaders.files.records import too_deep
 from loaders.files.tables import cell_text
 
 MAX_TAGS = 20_000
@@ -70,9 +71,10 @@ def unpacked(value: Any) -> Any:
     if isinstance(value, str) and (text := value.strip())[:1] + text[-1:] in ("[]", "{}"):
         for spelling in (text, text.replace("'", '"')):
             try:
-                return msgspec.json.decode(spelling)
+                decoded = msgspec.json.decode(spelling)
             except (ValueError, RecursionError):
                 continue
+            return value if too_deep(decoded) else decoded
     return value
 
 

@@ -59,7 +59,7 @@ def workbook_grid(source: Source, known: frozenset[str]) -> Grid:
     try:
         with source.open() as stream, closing(CalamineWorkbook.from_filelike(stream)) as book:
             sheets = [
-                book.get_sheet_by_name(sheet.name)
+                book.get_sheet_by_name(sheet.name, load_merged_cells=False)
                 for sheet in book.sheets_metadata
                 if sheet.visible == SheetVisibleEnum.Visible
             ]

@@ -23,7 +23,8 @@ _WRAPPERS = frozenset(
     "products items data results result response hits records rows docs documents entries "
     "catalog catalogue feed events queries judgments".split()
 )
-_RECORD_KEYS = frozenset("id sku title event queryid actionname productid".split())
+_RECORD_KEYS = frozenset("sku event queryid actionname productid".split())
+_NAMING_KEYS = _RECORD_KEYS | {"id", "title", "name"}
 _FILLER = re.compile(r"(?:\s|(?://|```)[^\r\n]*)*+")
 _CHUNK = 2**18
 _decode = msgspec.json.Decoder().decode
@@ -100,6 +101,8 @@ def _fault(value: object) -> str | None:
 
 def _cause(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
+        if re.search(r",\s*[]}]$", error.doc[max(error.pos - 80, 0) : error.pos + 1]):
+            return "a comma before the closing bracket"
         return error.msg.removesuffix(" at").removesuffix(" starting").lower()
     return "a number is too long"
 
@@ -149,7 +152,7 @@ class _Document:
                 raise _broken(self.name, self.row, "expecting a quoted name and ':'")
             self.at += 1
             name = column_key(key)
-            wraps = name in _WRAPPERS and (name == "products" or not _is_record(members))
+            wraps = name in _WRAPPERS and not _holds(members, _RECORD_KEYS)
             if wraps and self._peek() == "[":
                 self.unwrapped = True
                 yield from self._array()
@@ -204,11 +207,11 @@ class _Document:
         return bool(more)
 
 
-def _is_record(members: Record) -> bool:
-    return not _RECORD_KEYS.isdisjoint(map(column_key, members))
+def _holds(members: Record, keys: frozenset[str]) -> bool:
+    return not keys.isdisjoint(map(column_key, members))
 
 
 def _record_or_contents(members: Record) -> list[Any]:
     """A lone object is a record, unless it only holds one list of them under an unusual name."""
     lists = [v for v in members.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-    return lists[0] if len(lists) == 1 and not _is_record(members) else [members]
+    return lists[0] if len(lists) == 1 and not _holds(members, _NAMING_KEYS) else [members]

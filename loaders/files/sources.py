@@ -111,8 +111,9 @@ def _recognise(name: str, head: bytes) -> Format:
     if content.startswith(b"<"):
         return "xml"
     if _JSON_START.match(content):
-        wraps_array = content.partition(b"\n")[0].rstrip().endswith(b"[")
-        return "jsonl" if _JSON_LINES.match(content) and not wraps_array else "json"
+        first = content.partition(b"\n")[0].rstrip()
+        goes_on = first.endswith((b"[", b",", b":")) and first.count(b"{") > first.count(b"}")
+        return "jsonl" if _JSON_LINES.match(content) and not goes_on else "json"
     return "csv"
 
 

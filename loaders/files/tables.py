@@ -139,7 +139,7 @@ class _GridTable(Table):
         for row, cells in enumerate(islice(self._grid.rows(), start, None), start + 1):
             if len(cells) != width or cells[0] in usual_suspects:
                 texts = [str(cell).strip() for cell in cells]
-                if not any(texts):
+                if not any(texts) or texts == ["```"]:
                     continue
                 if len(cells) < width or any(texts[width:]):
                     problems.add(self.name, row, _ragged(texts, width))

@@ -77,7 +77,7 @@ def _references(given: dict[str, str]) -> list[str]:
 def _draft(layout: Layout, record: Record, given: dict[str, str]) -> Draft:
     draft = dict(layout.draft(record))
     is_variation = "parent" in given
-    draft["id"] = draft.get("id") or given.get("sku")
+    draft["id"] = draft.get("id") or given.get("id") or given.get("sku")
     if "sku" in given:
         layout.keep(draft, "SKU", given["sku"])
     texts = dict.fromkeys([given.get("short_description", ""), str(draft.get("description") or "")])
