@@ -49,14 +49,14 @@ def read(rows: Rows, settings: CatalogSettings, problems: Problems) -> Reading:
 def _drafts(layout: Layout, own: dict[str, str], problems: Problems) -> Drafts:
     with Shelf() as parents, Shelf() as named_as_parent:
         for record in layout.rows.scan():
-            given = cells(record, own)
+            given = _cells(record, own)
             if "variable" in given.get("type", "").lower():
                 for reference in _references(given):
                     parents[reference] = _draft(layout, record, given)
             elif "parent" in given:
                 named_as_parent[given["parent"]] = True
         for row, record in layout.rows.read(problems):
-            given = cells(record, own)
+            given = _cells(record, own)
             if any(named_as_parent.get(r) and parents.get(r) for r in _references(given)):
                 continue
             draft = _draft(layout, record, given)
@@ -70,6 +70,13 @@ def _drafts(layout: Layout, own: dict[str, str], problems: Problems) -> Drafts:
             yield row, draft
 
 
+def _cells(record: Record, own: dict[str, str]) -> dict[str, str]:
+    given = cells(record, own)
+    if "id" in given:  # A whole number, which pandas saves as 12.0 if the column has gaps.
+        given["id"] = re.sub(r"[.,]0+$", "", given["id"])
+    return given
+
+
 def _references(given: dict[str, str]) -> list[str]:
     return [f"{prefix}{given[key]}" for prefix, key in (("id:", "id"), ("", "sku")) if key in given]
 
@@ -77,7 +84,8 @@ def _references(given: dict[str, str]) -> list[str]:
 def _draft(layout: Layout, record: Record, given: dict[str, str]) -> Draft:
     draft = dict(layout.draft(record))
     is_variation = "parent" in given
-    draft["id"] = draft.get("id") or given.get("id") or given.get("sku")
+    if "id" not in draft or column_key(layout.mapping["id"]) == "id":
+        draft["id"] = given.get("id") or given.get("sku")
     if "sku" in given:
         layout.keep(draft, "SKU", given["sku"])
     texts = dict.fromkeys([given.get("short_description", ""), str(draft.get("description") or "")])
