@@ -122,9 +122,10 @@ def test_a_platform_is_recognised_in_a_workbook_a_frame_and_dicts(name, tmp_path
         ]
 
     frame = pd.read_csv(FEEDS / name)
+    frame.to_csv(tmp_path / "flags_as_floats.csv", index=False)
     frame.to_excel(tmp_path / "export.xlsx", index=False)
     with (FEEDS / name).open(encoding="utf-8") as file:
-        for source in (frame, tmp_path / "export.xlsx", csv.DictReader(file)):
+        for source in (frame, *tmp_path.iterdir(), csv.DictReader(file)):
             assert public(source) == public(FEEDS / name)
 
 

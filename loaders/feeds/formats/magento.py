@@ -2,7 +2,7 @@
 
 import re
 
-from loaders.feeds.formats.reading import Drafts, Reading, cells, one_or_many
+from loaders.feeds.formats.reading import Drafts, Reading, cells, code, is_on, one_or_many
 from loaders.feeds.inputs import Rows
 from loaders.feeds.layout import Draft, Layout, inherit
 from loaders.feeds.names import aliases
@@ -98,7 +98,7 @@ def _variant(
         variant["category"] = [*_listed(parent["category"]), *_listed(own.get("category"))]
     for name, value in options.items():
         layout.keep(variant, name, value)
-    if _is_enabled(given) and ("hidden" not in parent or "hidden" not in own):
+    if is_on(given, "product_online") and ("hidden" not in parent or "hidden" not in own):
         variant.pop("hidden", None)
     return variant
 
@@ -123,7 +123,7 @@ def _draft(layout: Layout, record: Record, given: dict[str, str]) -> Draft:
             values = [item.strip('"') for item in split_list(value, "|")]
             public = not _SYSTEM_ATTRIBUTE.fullmatch(name)
             layout.keep(draft, name, one_or_many(values), public=public)
-    if not (_is_enabled(given) and _is_searchable(given)):
+    if not (is_on(given, "product_online") and _is_searchable(given)):
         draft["hidden"] = True
     return draft
 
@@ -136,12 +136,8 @@ def _listed(value: object) -> list[object]:
     return value if isinstance(value, list) else [value]
 
 
-def _is_enabled(given: dict[str, str]) -> bool:
-    return given.get("product_online", "1").lower() in ("1", "1.0", "true", "yes", "enabled")
-
-
 def _is_searchable(given: dict[str, str]) -> bool:
-    return column_key(given.get("visibility", "")) not in (
+    return column_key(code(given, "visibility")) not in (
         "notvisibleindividually", "catalog", "1", "2",
     )  # fmt: skip
 

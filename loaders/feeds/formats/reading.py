@@ -1,5 +1,6 @@
 """What the formats share."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from loaders.feeds.layout import Draft, Layout
@@ -20,6 +21,16 @@ def cells(record: Record, columns: Mapping[str, str]) -> dict[str, str]:
         for purpose, column in columns.items()
         if column in record and (text := _text(record[column]).strip().removeprefix("'"))
     }
+
+
+def code(given: Mapping[str, str], purpose: str, default: str = "") -> str:
+    """A flag or keyword in lower case. pandas saves 0 as 0.0 if the column has gaps."""
+    return re.sub(r"[.,]0+$", "", given.get(purpose, default).lower())
+
+
+def is_on(given: Mapping[str, str], purpose: str) -> bool:
+    """Whether a flag is absent or plainly true."""
+    return code(given, purpose, "1") in ("1", "true", "yes", "enabled", "wahr", "vrai")
 
 
 def one_or_many(values: list[str]) -> str | list[str]:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from loaders.feeds.formats.reading import Drafts, Reading, cells, one_or_many
+from loaders.feeds.formats.reading import Drafts, Reading, cells, code, is_on, one_or_many
 from loaders.feeds.inputs import Rows
 from loaders.feeds.layout import Draft, Layout, inherit
 from loaders.feeds.names import aliases
@@ -126,8 +126,7 @@ class _Export:
         shared.setdefault("group_id", given.get("handle"))
         for name, text in cells(record, self._metafields).items():
             self._layout.keep(shared, name, one_or_many(split_list(text, ";")))
-        unpublished = given.get("published", "").lower() in ("false", "0", "no")
-        if unpublished or given.get("status", "active").lower() != "active":
+        if not is_on(given, "published") or code(given, "status", "active") != "active":
             shared["hidden"] = True
         return shared
 

@@ -2,7 +2,7 @@
 
 import re
 
-from loaders.feeds.formats.reading import Drafts, Reading, cells, one_or_many
+from loaders.feeds.formats.reading import Drafts, Reading, cells, code, is_on, one_or_many
 from loaders.feeds.inputs import Rows
 from loaders.feeds.layout import Draft, Layout, inherit
 from loaders.feeds.names import aliases
@@ -28,7 +28,6 @@ _OWN = aliases(
     short_description="",
 )  # fmt: skip
 _ATTRIBUTE = re.compile(r"attribute\d+(?:name|values|visible|global|default)")
-_FALSE = ("0", "false", "no")
 
 
 def recognises(keys: set[str]) -> bool:
@@ -72,8 +71,8 @@ def _drafts(layout: Layout, own: dict[str, str], problems: Problems) -> Drafts:
 
 def _cells(record: Record, own: dict[str, str]) -> dict[str, str]:
     given = cells(record, own)
-    if "id" in given:  # A whole number, which pandas saves as 12.0 if the column has gaps.
-        given["id"] = re.sub(r"[.,]0+$", "", given["id"])
+    if "id" in given:
+        given["id"] = code(given, "id")
     return given
 
 
@@ -99,11 +98,10 @@ def _draft(layout: Layout, record: Record, given: dict[str, str]) -> Draft:
             stem = key.removesuffix("name")
             # A variation without a value stands for all of its parent's.
             if values := split_list(given.get(f"{stem}values", "")):
-                shown = is_variation or given.get(f"{stem}visible", "").lower() not in _FALSE
+                shown = is_variation or is_on(given, f"{stem}visible")
                 layout.keep(draft, name, one_or_many(values), public=shown)
     # 0 is private and -1 a draft; 'catalog' shows a product in listings but not in search.
-    unpublished = given.get("published", "1").lower() not in ("1", "1.0", "true", "yes")
-    unlisted = not is_variation and given.get("visibility", "").lower() in ("hidden", "catalog")
-    if unpublished or unlisted:
+    unlisted = not is_variation and code(given, "visibility") in ("hidden", "catalog")
+    if unlisted or not is_on(given, "published"):
         draft["hidden"] = True
     return draft
