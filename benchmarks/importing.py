@@ -1,30 +1,19 @@
 """How fast logs are imported, and in how much memory.
 
-    python benchmarks/importing.py --url http://127.0.0.1:9200 --rows 1000000 10000000
+    python benchmarks/importing.py --rows 1000000 10000000
 
 Each log is generated, then imported by a process of its own into a scratch shop, which is deleted.
 A time runs from the first byte read until the records are searchable.
 """
 
-import argparse
-import resource
-import sys
 import time
-import uuid
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
-
-from shopbase.cluster import Cluster
-from shopbase.errors import ShoprankError
-from shopbase.settings import load_settings
-
-T = TypeVar("T")
+from harness import argument_parser, in_child, peak_megabytes, scratch_shop
 
 PAGE = 20
 SEARCHES_PER_CHUNK = 5000
@@ -92,39 +81,21 @@ def write_ubi_events(path: Path, rows: int) -> None:
             file.write(msgspec.json.Encoder().encode_lines(lines))
 
 
-def measure(url: str, path: Path) -> Measured:
-    from loaders.history.importing import import_history
-
-    settings = load_settings(url=url, shop=f"benchmark-{uuid.uuid4().hex[:8]}")
-    cluster = Cluster(url, settings.shop, settings.cluster)
-    with cluster.explained():
-        try:
-            start = time.perf_counter()
-            summary = import_history(cluster, [path], settings.log)
-            seconds = time.perf_counter() - start
-        finally:
-            cluster.client.indices.delete(index=f"shoprank.{settings.shop}.*")
-            cluster.close()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # Bytes on macOS, else kilobytes.
-    megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
+def measure(url: str | None, path: Path) -> Measured:
+    with scratch_shop(url) as shop:
+        shop.cluster.greet()
+        start = time.perf_counter()
+        summary = shop.import_events(path)
+        seconds = time.perf_counter() - start
     rows = summary.sources[0].rows
-    return Measured(rows, summary.searches.new, summary.events.new, seconds, megabytes)
-
-
-def in_child(job: Callable[..., T], *arguments: Any) -> T:
-    """A child inherits its parent's peak memory, so the parent does no work itself."""
-    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as child:
-        return child.submit(job, *arguments).result()
+    return Measured(rows, summary.searches.new, summary.events.new, seconds, peak_megabytes())
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--url", help="the cluster; SHOPRANK_URL by default")
+    parser = argument_parser(__doc__)
     parser.add_argument("--rows", type=int, nargs="*", default=[1_000_000], help="flat log sizes")
     parser.add_argument("--events", type=int, nargs="*", default=[500_000], help="UBI file sizes")
     options = parser.parse_args()
-    if not (url := load_settings(url=options.url).url):
-        parser.error("name a cluster with --url; `shoprank node start` starts a local one")
     logs = [("flat CSV", write_flat_log, size) for size in options.rows]
     logs += [("UBI events", write_ubi_events, size) for size in options.events]
     print("| log | rows | searches | events | seconds | rows/s | events/s | peak RSS, MB |")
@@ -132,7 +103,9 @@ def main() -> None:
     for name, write, size in logs:
         with TemporaryDirectory(prefix="shoprank-benchmark-") as folder:
             in_child(write, Path(folder, "log"), size)
-            rows, searches, events, seconds, peak = in_child(measure, url, Path(folder, "log"))
+            rows, searches, events, seconds, peak = in_child(
+                measure, options.url, Path(folder, "log")
+            )
         print(
             f"| {name} | {rows:,} | {searches:,} | {events:,} | {seconds:.1f} "
             f"| {rows / seconds:,.0f} | {events / seconds:,.0f} | {peak:,.0f} |",
@@ -141,7 +114,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except ShoprankError as error:
-        sys.exit(str(error))
+    main()

@@ -34,6 +34,7 @@ RISING = {
     "category_prior", "popularity", "rating", "product_click_rate", "pair_click_rate",
 }  # fmt: skip
 
+RIDGE = 1.0
 # Trees move in steps. These smooth terms order the products that share a leaf.
 CALIBRATION_INPUTS = [
     Input("bm25f_share", sign=1),
@@ -64,7 +65,7 @@ def train_trees(earlier: Examples, later: Examples, seed: int, progress: Progres
 def calibrate(forest: Forest, later: Examples) -> tuple[Logistic, float]:
     """The terms of the click logit, and the weight of the trees' score in it."""
     score = forest.predict(later.matrix)
-    return fit_logistic(CALIBRATION_INPUTS, later.matrix, later.clicked, later.seen, score)
+    return fit_logistic(CALIBRATION_INPUTS, later.matrix, later.clicked, later.seen, RIDGE, score)
 
 
 def teaching_lists(examples: Examples) -> Examples:

@@ -14,9 +14,6 @@ from rerank.models.logistic import HIGH, LOW, MISSING, Logistic
 
 Floats = NDArray[np.float64]
 
-RIDGE = 10.0
-"""The penalty on squared weights, for inputs of unit spread."""
-
 
 class Input(NamedTuple):
     feature: str
@@ -32,10 +29,12 @@ def fit_logistic(
     matrix: Matrix,
     happened: NDArray[np.bool_],
     seen: Floats,
+    ridge: float,
     score: Floats | None = None,
 ) -> tuple[Logistic, float]:
     """Maximise the likelihood of P(happened) = seen x sigmoid(logit).
 
+    `ridge` is the penalty on squared weights, for inputs of unit spread.
     `score` is one more input, whose weight is returned apart and is never negative.
     """
     model = _shaped(inputs, matrix)
@@ -50,7 +49,7 @@ def fit_logistic(
         chance = expit(weights[:-1] @ values + weights[-1] + base).clip(1e-9, 1 - 1e-9)
         observed = seen * chance
         slope = (1 - chance) * np.where(happened, -1, observed / (1 - observed))
-        penalty = np.append(RIDGE * weights[:-1], weights[-1])
+        penalty = np.append(ridge * weights[:-1], weights[-1])
         misfit = -np.log(np.where(happened, observed, 1 - observed)).sum()
         return misfit + penalty @ weights / 2, np.append(values @ slope, slope.sum()) + penalty
 

@@ -12,6 +12,7 @@ from ltr.examples import Examples
 from ltr.logistic import Input, fit_logistic
 from rerank.models.logistic import Logistic
 
+RIDGE = 10.0
 # The log of a price over the query's usual one, at which the curve may bend.
 PRICE_BENDS = (-math.inf, -1, 0, 1, math.inf)
 
@@ -40,4 +41,4 @@ INPUTS = [
 
 def train_purchases(examples: Examples) -> Logistic:
     clicks = examples.where(examples.clicked)
-    return fit_logistic(INPUTS, clicks.matrix, clicks.purchased, np.ones(len(clicks)))[0]
+    return fit_logistic(INPUTS, clicks.matrix, clicks.purchased, np.ones(len(clicks)), RIDGE)[0]

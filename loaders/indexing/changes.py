@@ -12,9 +12,12 @@ from shopbase.settings import CatalogSettings
 
 
 def upserts(products: Any, settings: CatalogSettings) -> Iterator[Change]:
-    feed = Feed(products, settings)
+    """A product that has become a draft or hidden leaves the catalogue."""
+    hidden: list[str] = []
+    feed = Feed(products, settings, on_hidden=hidden.append)
     for product in feed:
         yield Change(product.id, product=product)
+    yield from map(Change, hidden)
     if (report := feed.report()).bad_rows:
         raise InputError(f"Nothing was changed. Correct these rows:{list_problems(report)}")
 

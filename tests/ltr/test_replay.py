@@ -36,8 +36,8 @@ def replay(shop, attention, shop_rates):
 )
 def test_served_features_equal_replayed_ones(shop, tmp_path, ask):
     extras = [
-        product(f"x{n}", "Large linen lamp shade", price=5 + n, list_price=9, category=f"Home > C{n % 2}",
-                likes=n, rating=4, released="2025-05-05", description="For a desk lamp")
+        product(f"x{n}", "Large linen lamp shade", price=5 + n, category=f"Home > C{n % 2}",
+                list_price=9, likes=n, rating=4, released="2025-05-05", description="Desk")
         for n in range(130)
     ]  # fmt: skip
     shop.index(lamps() + extras)

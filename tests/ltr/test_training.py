@@ -15,7 +15,7 @@ def shop(shop):
 
 
 def test_a_better_model_is_published_and_ranks_what_shoppers_chose(shop):
-    shop.import_events(lamp_log())
+    shop.import_events(lamp_log(3000))
     trained = shop.train()
     page = shop.search("lamp", explain=True)
     assert (trained.published, trained.model.objective) == (True, "revenue")
