@@ -28,12 +28,14 @@ def time_shoprank(url: str | None, catalog: Path) -> tuple[int, float, float]:
 def time_bulk_helper(url: str | None, catalog: Path) -> float:
     from opensearchpy import OpenSearch, helpers
 
+    from index_templates import ensure_indices
     from loaders.feeds import Feed
     from loaders.indexing.preparing import prepare
     from loaders.indexing.versions import new_index
     from shopbase.text import analyzer_for
 
     with scratch_shop(url) as shop, new_index(shop.cluster, shop.settings.ranking.weights) as index:
+        ensure_indices(shop.cluster)
         analyzer, client = analyzer_for("en"), OpenSearch(shop.cluster.address, timeout=300)
         actions = [
             {

@@ -2,7 +2,7 @@
 
 from loaders.history.tallies import product_demand
 from shopbase.cluster import Cluster
-from shopbase.statistics import Demand
+from shopbase.demand import Demand
 from shopbase.store import Store
 
 CLICKS_A_PURCHASE = 5

@@ -11,9 +11,10 @@ from rerank.features.rates import RATES, Rates
 from rerank.models.model import LIVE_MODEL, Model, published_version
 from rerank.rankers import Ranker, fixed_rankers, learned_ranker
 from shopbase.cluster import Cluster
+from shopbase.demand import DEMAND, Demand
 from shopbase.errors import FormatError, InputError
 from shopbase.settings import RankingSettings
-from shopbase.statistics import DEMAND, STATISTICS, CatalogStatistics, Demand
+from shopbase.statistics import STATISTICS, CatalogStatistics
 from shopbase.store import Head, Store
 
 T = TypeVar("T")

@@ -13,8 +13,9 @@ from rerank.features.rates import Rates, look_up
 from rerank.features.text import describe_text
 from rerank.query import Query
 from rerank.table import ID_KEY, MAIN_CATEGORY
+from shopbase.demand import Demand
 from shopbase.settings import RankingSettings
-from shopbase.statistics import CatalogStatistics, Demand
+from shopbase.statistics import CatalogStatistics
 
 Matrix = NDArray[np.float32]
 
@@ -24,6 +25,7 @@ class Describer:
         self, statistics: CatalogStatistics, demand: Demand, settings: RankingSettings
     ) -> None:
         self.language, self.product_count = statistics.facts.language, statistics.facts.products
+        self.statistics, self.demand = statistics, demand
         per_field = [msgspec.structs.astuple(values) for values in (settings.weights, settings.b)]
         self._text_inputs = (
             statistics.terms,

@@ -2,7 +2,7 @@
 
 import click
 
-from shoprank.commands import catalog, events, learning, running, searching
+from shoprank.commands import catalog, events, judging, learning, running, searching, suggesting
 from shoprank.commands.options import shop_options
 
 
@@ -13,6 +13,6 @@ def main() -> None:
     """Product search that learns from shoppers. Start with `shoprank demo`."""
 
 
-for module in (catalog, events, learning, running, searching):
+for module in (catalog, events, judging, learning, running, searching, suggesting):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -1,0 +1,19 @@
+"""The Python interface. Commands and HTTP routes each call one method of `Shop`.
+
+Each method imports its stage when it is called, so that a search does not load pandas or LightGBM.
+"""
+
+from shoprank.shop.catalog import Catalog
+from shoprank.shop.judging import Judging
+from shoprank.shop.learning import Learning
+from shoprank.shop.log import Log
+from shoprank.shop.searching import Searching
+from shoprank.shop.suggesting import Suggesting
+
+
+class Shop(Searching, Suggesting, Catalog, Log, Learning, Judging):
+    """One catalogue with its log and models. Keep one open and share it between threads.
+
+    `url` and `name` default to SHOPRANK_URL and SHOPRANK_SHOP, then to the settings file.
+    With no URL, a local OpenSearch node is installed and started when it is first needed.
+    """

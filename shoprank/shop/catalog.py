@@ -1,0 +1,88 @@
+"""Loading and changing the catalogue."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from shopbase.settings import overridden
+from shoprank.shop.session import Session, explained
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from loaders.indexing.journal import Change
+    from loaders.indexing.previewing import Preview
+    from loaders.indexing.rebuilding import Indexed
+    from loaders.indexing.updating import Changed
+    from loaders.indexing.versions import Switched
+    from shoprank.shop.session import File
+
+    ProductSource = File | Sequence[File] | pd.DataFrame | Iterable[Mapping[str, Any]]
+
+
+class Catalog(Session):
+    @explained
+    def index(
+        self,
+        products: ProductSource,
+        *,
+        language: str | None = None,
+        map: Mapping[str, str] | None = None,
+        public: Sequence[str] | None = None,
+        force: bool = False,
+    ) -> Indexed:
+        """Replace the catalogue. It is searchable on return; on failure the old one stays."""
+        from loaders.indexing.rebuilding import rebuild
+
+        catalog = overridden(
+            self.settings.catalog, language=language, map=map, public_attributes=public
+        )
+        weights = self.settings.ranking.weights
+        return self._changed(
+            rebuild(self.cluster, products, catalog, weights, force, self.progress)
+        )
+
+    def preview(
+        self,
+        products: ProductSource,
+        *,
+        map: Mapping[str, str] | None = None,
+        public: Sequence[str] | None = None,
+    ) -> Preview:
+        """Read a feed as `index` would, without touching the cluster."""
+        from loaders.indexing.previewing import preview
+
+        return preview(
+            products, overridden(self.settings.catalog, map=map, public_attributes=public)
+        )
+
+    @explained
+    def rollback(self) -> Switched:
+        """Go back to the previous catalogue. A second call undoes the first."""
+        from loaders.indexing.rebuilding import roll_back
+
+        return self._changed(roll_back(self.cluster))
+
+    def upsert(self, products: ProductSource, *, map: Mapping[str, str] | None = None) -> Changed:
+        """Add products, or replace them whole."""
+        from loaders.indexing.changes import upserts
+
+        return self._change(upserts(products, overridden(self.settings.catalog, map=map)))
+
+    def update(self, products: ProductSource, *, map: Mapping[str, str] | None = None) -> Changed:
+        """Change only the fields given, such as `{"id": "a1", "price": 9.5}`."""
+        from loaders.indexing.changes import updates
+
+        return self._change(updates(products, overridden(self.settings.catalog, map=map)))
+
+    def delete(self, ids: Iterable[str]) -> Changed:
+        from loaders.indexing.changes import deletes
+
+        return self._change(deletes(ids))
+
+    @explained
+    def _change(self, changes: Iterable[Change]) -> Changed:
+        from loaders.indexing.updating import change_products
+
+        return self._changed(change_products(self.cluster, changes))

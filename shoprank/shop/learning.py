@@ -1,0 +1,26 @@
+"""Training."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from shoprank.shop.session import Session, explained
+
+if TYPE_CHECKING:
+    from ltr.reports import Trained
+    from rerank.models.model import Objective
+
+
+class Learning(Session):
+    @explained
+    def train(self, objective: Objective | None = None, *, force: bool = False) -> Trained:
+        """Learn from the log, and publish the model if it beats the live ranker on later traffic.
+
+        The default objective is revenue where the log has purchases, else clicks.
+        """
+        from ltr.training import train
+
+        state = self.searcher.state.refresh()
+        return self._changed(
+            train(self._flushed(), state, self.settings, objective, force, self.progress)
+        )

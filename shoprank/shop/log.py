@@ -1,0 +1,94 @@
+"""Writing, importing and erasing the log."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from index_templates import ensure_indices
+from shopbase.cluster import connect
+from shopbase.errors import InputError
+from shopbase.settings import ClusterSettings, overridden
+from shoprank.shop.session import Session, explained
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from loaders.history.erasing import Erased
+    from loaders.history.exporting import Exported
+    from loaders.history.importing import ImportSummary
+    from loaders.history.live import Recorded
+    from loaders.history.tallies import HistorySummary
+    from shoprank.shop.session import File
+
+
+class Log(Session):
+    @explained
+    def record(self, events: Iterable[Mapping[str, Any]]) -> Recorded:
+        """Log clicks, carts and purchases. They are durable on return."""
+        from loaders.history.live import record_events
+
+        if not self._has_indices:
+            ensure_indices(self.cluster)
+            self._has_indices = True
+        return record_events(self.cluster, events)
+
+    @explained
+    def import_events(
+        self,
+        sources: File | Sequence[File] | pd.DataFrame = (),
+        *,
+        from_cluster: str | None = None,
+        map: Mapping[str, str] | None = None,
+        timezone: str | None = None,
+    ) -> ImportSummary:
+        """Add past traffic from files, or from the UBI indices at the URL `from_cluster`."""
+        from loaders.demand import recount_demand
+        from loaders.history.importing import import_from_cluster, import_history
+
+        log = overridden(self.settings.log, map=map, timezone=timezone)
+        if from_cluster:
+            # The shop's own password goes to its own cluster and nowhere else.
+            access = self.settings.cluster
+            if from_cluster != self.settings.url:
+                access = ClusterSettings(
+                    ca_file=access.ca_file if from_cluster.startswith("https") else None
+                )
+            with closing(connect(from_cluster, self.name, access)) as source:
+                summary = import_from_cluster(self.cluster, source, log, progress=self.progress)
+        else:
+            summary = import_history(self.cluster, sources, log, self.progress)
+        recount_demand(self.cluster)
+        return self._changed(summary)
+
+    @explained
+    def export_events(
+        self, folder: File, format: Literal["parquet", "ubi"] = "parquet"
+    ) -> Exported:
+        from loaders.history.exporting import export_history
+
+        return export_history(self._flushed(), Path(folder), format, self.progress)
+
+    @explained
+    def summarize_events(self, top: int = 20) -> HistorySummary:
+        from loaders.history.tallies import summarise_history
+
+        return summarise_history(self._flushed(), top)
+
+    @explained
+    def expire_events(self, days: float | None = None) -> Erased:
+        """Delete what is older than `days`; by default, than the `retention_days` setting."""
+        from loaders.history.erasing import expire_history
+
+        if (days := self.settings.log.retention_days if days is None else days) is None:
+            raise InputError("Say how many days to keep, with --days or [log] retention_days.")
+        return expire_history(self._flushed(), days)
+
+    @explained
+    def forget(self, user_id: str) -> Erased:
+        """Delete everything that the log holds about one shopper."""
+        from loaders.history.erasing import forget_shopper
+
+        return forget_shopper(self._flushed(), user_id)

@@ -1,0 +1,55 @@
+"""Searching and re-ranking."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rerank.requests import RerankRequest, SearchRequest, Sort, checked
+from shoprank.shop.session import Session, explained
+
+if TYPE_CHECKING:
+    from rerank.pages import Page
+
+
+class Searching(Session):
+    def search(
+        self,
+        query: str,
+        size: int = 24,
+        *,
+        offset: int = 0,
+        filters: Mapping[str, Any] | None = None,
+        facets: Sequence[str] = (),
+        sort: Sort = "relevance",
+        user_id: str | None = None,
+        session_id: str | None = None,
+        ranker: str | None = None,
+        explain: bool = False,
+        log: bool = True,
+    ) -> Page:
+        """One page of results."""
+        return self.answer(checked(SearchRequest, locals()))
+
+    def rerank(
+        self,
+        ids: Sequence[str],
+        query: str | None = None,
+        *,
+        user_id: str | None = None,
+        session_id: str | None = None,
+        ranker: str | None = None,
+        explain: bool = False,
+        log: bool = True,
+    ) -> Page:
+        """Order products that something else has found. Every id comes back once."""
+        return self.answer(checked(RerankRequest, locals()))
+
+    @explained
+    def answer(self, request: SearchRequest | RerankRequest) -> Page:
+        return self.searcher.answer(request)
+
+    @explained
+    def warm_up(self) -> None:
+        """Load the model and as many products as the cache holds, ahead of the first search."""
+        self.searcher.warm_up()

@@ -1,0 +1,91 @@
+"""What the parts of `Shop` share: its settings, its cluster and its searcher."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
+
+from shopbase.cluster import Cluster, connect
+from shopbase.node import LocalNode
+from shopbase.progress import Progress, silent
+from shopbase.settings import load_settings
+
+if TYPE_CHECKING:
+    from rerank.searcher import Searcher
+
+
+File = str | os.PathLike[str]
+P = ParamSpec("P")
+S = TypeVar("S", bound="Session")
+T = TypeVar("T")
+
+
+def explained(method: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[S, P], T]:
+    @wraps(method)
+    def call(shop: S, /, *arguments: P.args, **options: P.kwargs) -> T:
+        with shop.cluster.explained():
+            return method(shop, *arguments, **options)
+
+    return call
+
+
+class Session:
+    def __init__(
+        self,
+        url: str | None = None,
+        name: str | None = None,
+        *,
+        settings: File | None = None,
+        progress: Progress = silent,
+    ) -> None:
+        self.settings = load_settings(settings, url=url, shop=name)
+        self.name, self.progress = self.settings.shop, progress
+        self._cluster: Cluster | None = None
+        self._searcher: Searcher | None = None
+        self._has_indices = False
+        self._opening = threading.RLock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Write the searches that still wait to be logged, and let go of the cluster."""
+        with self._opening:
+            for part in (self._searcher, self._cluster):
+                if part:
+                    part.close()
+            self._searcher = self._cluster = None
+
+    @property
+    def cluster(self) -> Cluster:
+        with self._opening:
+            if not self._cluster:
+                url = self.settings.url or LocalNode(progress=self.progress).start().url
+                self._cluster = connect(url, self.name, self.settings.cluster)
+            return self._cluster
+
+    @property
+    def searcher(self) -> Searcher:
+        with self._opening:
+            if not self._searcher:
+                from rerank.searcher import Searcher
+
+                self._searcher = Searcher(self.cluster, self.settings.ranking)
+            return self._searcher
+
+    def _changed(self, result: T) -> T:
+        """This process's next search sees the change at once; others see it within a second."""
+        if self._searcher:
+            self._searcher.state.expire()
+        return result
+
+    def _flushed(self) -> Cluster:
+        if self._searcher:
+            self._searcher.log.flush()
+        return self.cluster

@@ -1,0 +1,5 @@
+from shoprank.shop.session import Session
+
+
+class Suggesting(Session):
+    pass
