@@ -1,5 +1,6 @@
 """What shoppers have clicked and bought, counted from the log without any training."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,31 +8,49 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shopbase.store import Head, Store
-from shopbase.text import fingerprint
+from shopbase.text import fingerprint, fold
 
 DEMAND = "demand"
+
+_PAIR = np.dtype([("key", np.int64), ("clicks", np.float64)])
+
+
+def typed_key(text: str) -> int:
+    """The number that stands for a query, whatever its letter case, accents and spacing."""
+    # No UTF-8 text holds the byte 0xFF, so a query's key is never that of a product id.
+    return fingerprint(b"\xff" + " ".join(fold(text).split()).encode(errors="replace"))
 
 
 @dataclass(frozen=True)
 class Demand:
-    """How much shoppers have clicked and bought each product, from 0 (never) towards 1."""
-
     products: NDArray[np.int64]
     """Sorted fingerprints of product ids."""
     levels: NDArray[np.float64]
+    """How much shoppers have clicked and bought each product, from 0 (never) towards 1."""
+    pairs: NDArray[np.int64]
+    """Sorted keys of a query and a product: `typed_key(query) ^ fingerprint(id.encode())`."""
+    pair_clicks: NDArray[np.float64]
+    """How often each pair's product was clicked after its query."""
 
     @classmethod
-    def of(cls, actions: dict[str, int]) -> Self:
+    def empty(cls) -> Self:
+        return cls.of({})
+
+    @classmethod
+    def of(cls, actions: dict[str, int], pair_clicks: Iterable[tuple[int, int]] = ()) -> Self:
         products = np.array([fingerprint(product.encode()) for product in actions], np.int64)
         amounts = np.log1p(np.array(list(actions.values()), np.float64))
         levels = amounts / (amounts + amounts.mean()) if amounts.any() else amounts
         order = np.argsort(products)
-        return cls(products[order], levels[order])
+        pairs = np.fromiter(pair_clicks, _PAIR)
+        by_key = np.argsort(pairs["key"])
+        return cls(products[order], levels[order], pairs["key"][by_key], pairs["clicks"][by_key])
 
     def save(self, store: Store) -> None:
-        store.put(DEMAND, "live", None, {"products": self.products, "levels": self.levels})
+        store.put(DEMAND, "live", None, vars(self))
 
     @classmethod
     def load(cls, store: Store, head: Head) -> Self:
         head.record(type(None))
-        return cls(**store.arrays(head))
+        # Counts that were stored without pairs have none.
+        return cls(**vars(cls.empty()) | store.arrays(head))
