@@ -1,0 +1,1 @@
+"""Scoring rankers against graded judgments, and fitting settings to them."""

@@ -1,0 +1,95 @@
+"""Ranking metrics for many lists at once, as trec_eval defines them.
+
+The functions take a row of gains for each list, in ranked order. NaN stands for an unjudged
+product and pads a short list. A gain may be a grade, a click or a price.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain, repeat
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+
+def padded(lists: Sequence[Sequence[float]], width: int) -> Floats:
+    """The first `width` values of each list."""
+    lengths = np.fromiter(map(len, lists), np.int64, len(lists))
+    rows = np.full((len(lists), width), np.nan)
+    values = chain.from_iterable(values[:width] for values in lists)
+    rows[np.arange(width) < lengths[:, None]] = np.fromiter(values, np.float64)
+    return rows
+
+
+def dcg(gains: Floats, k: int) -> Floats:
+    """The sum of gain / log2(1 + rank) (Järvelin and Kekäläinen, 2002)."""
+    top = np.nan_to_num(gains[:, :k])
+    sums: Floats = np.sum(top / np.log2(np.arange(top.shape[1]) + 2), axis=1)
+    return sums
+
+
+def ndcg(gains: Floats, ideal: Floats, k: int) -> Floats:
+    """`ideal` holds each list's best possible gains, in falling order."""
+    return _share(dcg(gains, k), dcg(ideal, k))
+
+
+def judged_only(gains: Floats) -> Floats:
+    """The lists with their unjudged products taken out (condensed lists; Sakai, 2007)."""
+    return np.take_along_axis(gains, np.argsort(np.isnan(gains), axis=1, kind="stable"), axis=1)
+
+
+def average_precision(relevant: Flags, totals: Floats) -> Floats:
+    """`totals` counts each list's relevant products, found or not."""
+    precisions = relevant.cumsum(axis=1) / np.arange(1, relevant.shape[1] + 1)
+    return _share(np.sum(precisions * relevant, axis=1), totals)
+
+
+def reciprocal_rank(relevant: Flags) -> Floats:
+    return np.where(relevant.any(axis=1), 1 / (relevant.argmax(axis=1) + 1), 0)
+
+
+def precision(relevant: Flags, k: int) -> Floats:
+    return _share(relevant[:, :k].sum(axis=1), np.full(len(relevant), k, np.float64))
+
+
+def recall(relevant: Flags, totals: Floats) -> Floats:
+    return _share(relevant.sum(axis=1), totals)
+
+
+def least_relevant(min_grade: float | None) -> float:
+    """The lowest grade that counts as relevant: by default, anything above zero."""
+    return min_grade or float(np.finfo(np.float64).tiny)
+
+
+class Scorer:
+    """Scores rankings against the grades of a fixed list of queries."""
+
+    def __init__(
+        self, grades: Sequence[Mapping[str, float]], k: int, min_grade: float | None = None
+    ) -> None:
+        self._grades, self._k, self._least = grades, k, least_relevant(min_grade)
+        self._ideal = padded([sorted(of.values(), reverse=True) for of in grades], k)
+        self._totals = np.array(
+            [sum(grade >= self._least for grade in of.values()) for of in grades], np.float64
+        )
+
+    def score(self, rankings: Sequence[Sequence[str]], depth: int) -> dict[str, Floats]:
+        """Metric -> its value for each query, from the first `depth` ids of its ranking."""
+        pairs = zip(self._grades, rankings, strict=True)
+        gains = padded([list(map(of.get, ids, repeat(np.nan))) for of, ids in pairs], depth)
+        relevant = gains >= self._least
+        return {
+            "ndcg": ndcg(gains, self._ideal, self._k),
+            "judged_ndcg": ndcg(judged_only(gains), self._ideal, self._k),
+            "map": average_precision(relevant, self._totals),
+            "mrr": reciprocal_rank(relevant),
+            "precision": precision(relevant, self._k),
+            "recall": recall(relevant, self._totals),
+            "no_results": np.array([not len(ids) for ids in rankings], np.float64),
+        }
+
+
+def _share(parts: Floats, wholes: Floats) -> Floats:
+    return parts / np.where(wholes > 0, wholes, np.inf)

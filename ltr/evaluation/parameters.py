@@ -1,0 +1,78 @@
+"""The ranking settings that can be tuned, and the values worth trying for each."""
+
+from functools import reduce
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from ltr.evaluation.reports import Change
+from shopbase.settings import RankingSettings
+
+S = TypeVar("S", bound=msgspec.Struct)
+
+FACTORS = (0.25, 0.5, 2, 4)
+FINE_FACTORS = (0.7, 1.4)
+FROM_ZERO = (0.05, 0.2, 0.5, 1)
+SHARE_STEPS = (-0.5, -0.25, 0.25)
+FINE_SHARE_STEPS = (-0.15, 0.15)
+LEAST = 0.01
+
+
+class Parameter(msgspec.Struct, frozen=True):
+    path: tuple[str, ...]
+    highest: float
+
+    def value(self, settings: RankingSettings) -> float:
+        return float(reduce(getattr, self.path, settings))  # type: ignore[arg-type]
+
+    def set(self, settings: RankingSettings, value: float) -> RankingSettings:
+        return _replaced(settings, self.path, value)
+
+    def alternatives(self, settings: RankingSettings, fine: bool) -> list[float]:
+        """Round values near the present one. No weight goes to zero: the next index would then
+        stop finding products by that field, which re-ranking cannot measure."""
+        now = self.value(settings)
+        if self.path[0] == "b":
+            values = [max(now + step, 0) for step in (FINE_SHARE_STEPS if fine else SHARE_STEPS)]
+        elif now:
+            values = [max(now * factor, LEAST) for factor in (FINE_FACTORS if fine else FACTORS)]
+            if self.path[0].endswith("_strength") and not fine:
+                values[0] = 0
+        else:
+            values = list(FROM_ZERO)
+        return sorted({min(float(f"{value:.2g}"), self.highest) for value in values} - {now})
+
+
+def tunable() -> list[Parameter]:
+    """Every field weight and strength, and BM25F's `k1` and `b`, within their declared limits."""
+    found = []
+    for field in _fields(inspect.type_info(RankingSettings)):
+        if field.name in ("weights", "b"):
+            found += [_parameter(inner, field.name) for inner in _fields(field.type)]
+        elif field.name == "k1" or field.name.endswith("_strength"):
+            found.append(_parameter(field))
+    return found
+
+
+def changes(before: RankingSettings, after: RankingSettings) -> list[Change]:
+    return [
+        Change(".".join(parameter.path), parameter.value(before), parameter.value(after))
+        for parameter in tunable()
+        if parameter.value(before) != parameter.value(after)
+    ]
+
+
+def _fields(kind: inspect.Type) -> tuple[inspect.Field, ...]:
+    assert isinstance(kind, inspect.StructType)
+    return kind.fields
+
+
+def _parameter(field: inspect.Field, *tables: str) -> Parameter:
+    return Parameter((*tables, field.name), float(getattr(field.type, "le", None) or "inf"))
+
+
+def _replaced(section: S, path: tuple[str, ...], value: Any) -> S:
+    if len(path) > 1:
+        value = _replaced(getattr(section, path[0]), path[1:], value)
+    return msgspec.structs.replace(section, **{path[0]: value})
