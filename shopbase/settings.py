@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, field
@@ -87,6 +87,16 @@ class RankingSettings(Section, frozen=True):
     cache_megabytes: Count = 512
 
 
+class QuerySettings(Section, frozen=True):
+    match: Literal["any", "all"] = "any"
+    """How many of the words a product needs on a page sorted by relevance."""
+    spelling: bool = True
+    out_of_stock: Literal["last", "mixed", "hidden"] = "last"
+    accessory_words: list[str] = []
+    """Added to the language's own."""
+    suggest_min_shoppers: Annotated[int, Meta(ge=2)] = 5
+
+
 class LogSettings(Section, frozen=True):
     map: dict[str, str] = {}
     """Flat-log field -> column of the file."""
@@ -117,6 +127,7 @@ class Settings(Section, frozen=True):
     cluster: ClusterSettings = field(default_factory=ClusterSettings)
     catalog: CatalogSettings = field(default_factory=CatalogSettings)
     ranking: RankingSettings = field(default_factory=RankingSettings)
+    query: QuerySettings = field(default_factory=QuerySettings)
     log: LogSettings = field(default_factory=LogSettings)
     training: TrainingSettings = field(default_factory=TrainingSettings)
     service: ServiceSettings = field(default_factory=ServiceSettings)
