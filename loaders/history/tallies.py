@@ -1,12 +1,14 @@
-"""Counts over the whole log, made by OpenSearch."""
+"""Counts over the whole log, made by OpenSearch, and the latest clicks for those it cannot make."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
 
 from loaders.history.indices import has_log, refresh_log
+from loaders.history.storing import look_up
 from loaders.history.values import EPOCH
 from shopbase.cluster import Cluster, Kind, SearchReply
 from shopbase.errors import InputError
@@ -14,6 +16,7 @@ from shopbase.ubi import ACTIONS, ADD_TO_CART, CLICK, PURCHASE
 
 PRODUCT = "event_attributes.object.object_id"
 PRODUCTS_PER_PAGE = 5000
+CLICKS_PER_PAGE = 5000
 MAX_TOP = 10_000
 LISTED_ACTIONS = 50
 
@@ -38,6 +41,78 @@ class HistorySummary(msgspec.Struct):
     first: datetime | None
     last: datetime | None
     top_queries: list[QueryCount]
+
+
+class Click(msgspec.Struct, gc=False):
+    """A click, with the query that led to it and whoever typed that."""
+
+    query: str
+    product_id: str
+    query_id: str | None
+    user_id: str | None
+    client_id: str | None
+    session_id: str | None
+
+
+class _Visit(msgspec.Struct, gc=False):
+    session_id: str | None = None
+
+
+class _Search(msgspec.Struct, gc=False):
+    user_query: str
+    query_attributes: _Visit
+    user_id: str | None = None
+    client_id: str | None = None
+
+
+class _ClickFields(msgspec.Struct, gc=False):
+    product_id: tuple[str] = msgspec.field(name=PRODUCT)
+    user_query: tuple[str] = ("",)
+    query_id: tuple[str | None] = (None,)
+    user_id: tuple[str | None] = (None,)
+    client_id: tuple[str | None] = (None,)
+    session_id: tuple[str | None] = (None,)
+
+
+class _ClickHit(msgspec.Struct, gc=False):
+    fields: _ClickFields
+
+
+def latest_clicks(cluster: Cluster, limit: int) -> Iterator[Click]:
+    """The clicks that followed a query, out of about the latest `limit`, in no order."""
+    wanted: list[Any] = [{"term": {"action_name": CLICK}}, {"exists": {"field": PRODUCT}}]
+    query = {"bool": {"filter": wanted}}
+    total = cluster.client.count(index=cluster.alias("events"), body={"query": query})["count"]
+    if total > limit:
+        older = {"field": "timestamp", "percents": [100 * (1 - limit / total)], "keyed": False}
+        found = _aggregate(cluster, "events", {"start": {"percentiles": older}}, query)
+        start = int(found.aggregations["start"]["values"][0]["value"])
+        wanted.append({"range": {"timestamp": {"gte": start, "format": "epoch_millis"}}})
+    body = {
+        "query": query,
+        "stored_fields": "_none_",
+        "docvalue_fields": _ClickFields.__struct_encode_fields__,
+    }
+    pages = cluster.scan_hits(cluster.alias("events"), _ClickHit, body, CLICKS_PER_PAGE)
+    return islice(chain.from_iterable(_joined(cluster, page) for page in pages), limit)
+
+
+def _joined(cluster: Cluster, hits: list[_ClickHit]) -> Iterator[Click]:
+    """A click that does not name its query takes it from its search, and the shopper too."""
+    clicks = [
+        Click(*f.user_query, *f.product_id, *f.query_id, *f.user_id, *f.client_id, *f.session_id)
+        for f in (hit.fields for hit in hits)
+    ]
+    ids = {click.query_id for click in clicks if click.query_id and not click.query}
+    searches = {d.id: d.source for d in look_up(cluster, cluster.alias("queries"), _Search, ids)}
+    for click in clicks:
+        if not click.query and (search := searches.get(click.query_id or "")):
+            click.query = search.user_query
+            click.session_id = search.query_attributes.session_id or click.session_id
+            if search.user_id or search.client_id:
+                click.user_id, click.client_id = search.user_id, search.client_id
+        if click.query:
+            yield click
 
 
 def product_demand(cluster: Cluster) -> Iterator[tuple[str, int, int]]:

@@ -11,6 +11,7 @@ from shoprank.commands.options import map_option, open_shop, shop_options, show
 from shoprank.commands.terminal import table, warn
 
 if TYPE_CHECKING:
+    from loaders.demand import Recounted
     from loaders.history.erasing import Erased
     from loaders.history.exporting import Exported
     from loaders.history.importing import ImportSummary
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 @click.group()
 @shop_options
 def events() -> None:
-    """Import, export, summarise and expire the log."""
+    """Import, export, summarise, recount and expire the log."""
 
 
 @events.command("import")
@@ -62,6 +63,15 @@ def summary(top: int) -> None:
     with open_shop() as shop:
         counts = shop.summarize_events(top)
     show(counts, _describe_summary)
+
+
+@events.command()
+@shop_options
+def recount() -> None:
+    """Update popularity, past clicks and suggested queries from the log."""
+    with open_shop() as shop:
+        counts = shop.recount_events()
+    show(counts, _describe_recount)
 
 
 @events.command()
@@ -113,6 +123,13 @@ def _describe_summary(summary: HistorySummary) -> Iterator[str]:
         yield f"From {summary.first:%Y-%m-%d %H:%M} to {summary.last:%Y-%m-%d %H:%M} UTC."
     if rows := [(f"{one.searches:,}", one.query) for one in summary.top_queries]:
         yield from table([("searches", "query"), *rows], "><")
+
+
+def _describe_recount(counts: Recounted) -> Iterator[str]:
+    yield (
+        f"Counted demand for {counts.products:,} products, and {counts.clicks:,} clicks on "
+        f"{counts.pairs:,} pairs of a query and a product."
+    )
 
 
 def _describe_erased(erased: Erased) -> Iterator[str]:

@@ -16,6 +16,7 @@ from shoprank.shop.session import Session, explained
 if TYPE_CHECKING:
     import pandas as pd
 
+    from loaders.demand import Recounted
     from loaders.history.erasing import Erased
     from loaders.history.exporting import Exported
     from loaders.history.importing import ImportSummary
@@ -45,7 +46,6 @@ class Log(Session):
         timezone: str | None = None,
     ) -> ImportSummary:
         """Add past traffic from files, or from the UBI indices at the URL `from_cluster`."""
-        from loaders.demand import recount_demand
         from loaders.history.importing import import_from_cluster, import_history
 
         log = overridden(self.settings.log, map=map, timezone=timezone)
@@ -60,8 +60,8 @@ class Log(Session):
                 summary = import_from_cluster(self.cluster, source, log, progress=self.progress)
         else:
             summary = import_history(self.cluster, sources, log, self.progress)
-        recount_demand(self.cluster)
-        return self._changed(summary)
+        self.recount_events()
+        return summary
 
     @explained
     def export_events(
@@ -84,11 +84,22 @@ class Log(Session):
 
         if (days := self.settings.log.retention_days if days is None else days) is None:
             raise InputError("Say how many days to keep, with --days or [log] retention_days.")
-        return expire_history(self._flushed(), days)
+        erased = expire_history(self._flushed(), days)
+        self.recount_events()
+        return erased
 
     @explained
     def forget(self, user_id: str) -> Erased:
         """Delete everything that the log holds about one shopper."""
         from loaders.history.erasing import forget_shopper
 
-        return forget_shopper(self._flushed(), user_id)
+        erased = forget_shopper(self._flushed(), user_id)
+        self.recount_events()
+        return erased
+
+    @explained
+    def recount_events(self) -> Recounted:
+        """Bring popularity, past clicks and suggested queries up to date with the log."""
+        from loaders.demand import recount_demand
+
+        return self._changed(recount_demand(self._flushed()))

@@ -1,0 +1,1 @@
+"""Finds what is worth suggesting, in a catalogue and in the log."""

@@ -1,0 +1,93 @@
+"""Collects a catalogue's suggestions as its products stream past."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator
+from operator import attrgetter
+
+from loaders.suggestions.titles import Titles
+from shopbase.languages import DEFAULT_LANGUAGE
+from shopbase.products import PATH_SEPARATOR, Product
+from shopbase.store import Store
+from shopbase.suggestions import MAX_TEXT_LENGTH, CatalogPhrases, Phrase, Source, match_key, shown
+
+SAMPLE_PRODUCTS = 40_000
+"""At most 65,536: the vocabulary numbers them in 16 bits."""
+MAX_TITLE_LENGTH = 200
+MAX_NAMES = 20_000
+MIN_BRAND_CATEGORY_PRODUCTS = 3
+BRAND_CATEGORY_WEIGHT = 0.5
+
+
+class PhraseCounter:
+    """Counts every brand and category, and keeps an even sample of the titles."""
+
+    def __init__(self, language: str = DEFAULT_LANGUAGE) -> None:
+        self._language, self._products = language, 0
+        self._brands: Counter[str] = Counter()
+        self._paths: Counter[str] = Counter()
+        self._sample: list[tuple[str, str, str]] = []
+        self._random = random.Random(0).random
+
+    def add(self, product: Product) -> None:
+        self._products += 1
+        if product.brand:
+            _count(self._brands, product.brand)
+        for path in product.category:
+            _count(self._paths, path)
+        # Reservoir sampling: each product so far is as likely to be kept.
+        is_filling = self._products <= SAMPLE_PRODUCTS
+        place = len(self._sample) if is_filling else int(self._random() * self._products)
+        if place < SAMPLE_PRODUCTS:
+            title = product.title
+            if len(title) > MAX_TITLE_LENGTH:
+                title = title[:MAX_TITLE_LENGTH].rsplit(" ", 1)[0]
+            path = product.category[0] if product.category else ""
+            self._sample[place : place + 1] = [(title, product.brand or "", path)]
+
+    def finish(self) -> CatalogPhrases:
+        sample = self._sample
+        titles = Titles([one[0] for one in sample], [one[1] for one in sample], self._language)
+        categories: Counter[str] = Counter()
+        for path, count in self._paths.items():
+            categories.update(dict.fromkeys(path.split(PATH_SEPARATOR), count))
+        share = len(sample) / max(self._products, 1)
+        phrases: dict[str, Phrase] = {}
+        for phrase in (
+            *_names(self._brands, "brand", share),
+            *_names(categories, "category", share),
+            *sorted(titles.phrases(), key=attrgetter("weight"), reverse=True),
+            *_names(self._brand_categories(), "category", BRAND_CATEGORY_WEIGHT),
+        ):
+            if phrase.key and len(phrase.text) <= MAX_TEXT_LENGTH:
+                first = phrases.setdefault(phrase.key, phrase)
+                first.weight = max(first.weight, phrase.weight)
+        return CatalogPhrases(self._language, list(phrases.values()), titles.vocabulary())
+
+    def save(self, store: Store, index_name: str) -> None:
+        self.finish().save(store, index_name)
+
+    def _brand_categories(self) -> Counter[str]:
+        """Such as `acme desk lamps`, which few titles spell out."""
+        names: Counter[str] = Counter()
+        for (brand, path), count in Counter(one[1:] for one in self._sample).items():
+            name = path.rpartition(PATH_SEPARATOR)[2]
+            if brand and name and brand.lower() not in name.lower():
+                names[f"{brand} {name}"] += count
+        return Counter({name: n for name, n in names.items() if n >= MIN_BRAND_CATEGORY_PRODUCTS})
+
+
+def _count(names: Counter[str], name: str) -> None:
+    names[name] += 1
+    if len(names) > 2 * MAX_NAMES:
+        for rare, _ in names.most_common()[MAX_NAMES:]:
+            del names[rare]
+
+
+def _names(counts: Counter[str], source: Source, weight: float) -> Iterator[Phrase]:
+    for name, count in counts.most_common(MAX_NAMES):
+        text = shown(name.translate(_MARKS))
+        yield Phrase(match_key(text), text, count * weight, source)
+
+
+_MARKS = str.maketrans("", "", "®™©")

@@ -1,0 +1,163 @@
+"""Finds the words and natural phrases of titles.
+
+A phrase is natural if it repeats, crosses no punctuation, has no connector at either end, and
+parts no words that belong together. Titles name the thing last (`cordless drill, blue`), so a
+phrase weighs most where it ends a part of a title.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from loaders.suggestions.words import BREAK, UNITS, connectors, is_number, is_unspaced, split_chunk
+from shopbase.suggestions import Phrase, Vocabulary, match_key, shown
+
+MAX_PHRASE_WORDS = 4
+MAX_WORDS = 30_000
+MAX_PHRASES_OF_A_LENGTH = 10_000
+TITLES_PER_REPEAT = 15_000
+"""With each so many titles, a phrase must occur once more."""
+INSIDE_WEIGHT = 0.15
+"""Of an occurrence that does not end a part of its title."""
+BOUND_SHARE = 0.75
+"""A word that has one neighbour this often belongs with it: `stainless steel`."""
+MIN_EVIDENCE = 5
+UNSPACED_ENDING_LENGTHS = range(2, 9)
+
+Numbers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+
+class Titles:
+    """All titles as one array of word numbers, in which 0 is a break."""
+
+    def __init__(self, titles: list[str], brands: list[str], language: str) -> None:
+        self._numbers = {BREAK: 0}
+        self._min_count = 2 + len(titles) // TITLES_PER_REPEAT
+        self._text, self._owners = self._numbered(titles)
+        self._brand_text, self._brand_owners = self._numbered(brands)
+        self._words = list(self._numbers)
+        self._keys = [match_key(word) for word in self._words]
+        self._counts = np.bincount(self._text, minlength=len(self._words))
+        self._is_connector = self._flags(connectors(language).__contains__)
+        self._is_number = self._flags(is_number)
+        self._is_measure, self._is_pair = self._bonds()
+
+    def phrases(self) -> Iterator[Phrase]:
+        text, is_measure = self._text, self._is_measure
+        is_unit = np.roll(is_measure, 1)
+        is_filler = (text == 0) | (self._is_connector[text] & ~is_unit)
+        is_last = np.roll(is_filler, -1)
+        is_whole = ~is_filler & ~is_unit & ~is_measure
+        places = np.flatnonzero(is_whole & self._stands_alone()[text])
+        yield from self._best(places, text[places], 1, is_last[places], MAX_WORDS)
+
+        may_start = ~is_filler & ~is_unit & ~np.roll(self._is_pair, 1)
+        may_start &= is_measure | ~self._is_number[text]
+        # A number after a connector is half of something: `4 ft x 8`.
+        may_end = ~is_filler & ~is_measure & ~self._is_pair
+        may_end &= ~(self._is_number[text] & np.roll(is_filler, 1))
+        places = np.flatnonzero(may_start)
+        codes = text[places]
+        for length in range(2, MAX_PHRASE_WORDS + 1):
+            following = text[places + length - 1]
+            places, codes = places[following > 0], codes[following > 0]
+            pairs = codes * len(self._words) + following[following > 0]
+            _, codes, counts = np.unique(pairs, return_inverse=True, return_counts=True)
+            # A measure is one word in all but spelling, so it need not repeat.
+            least = np.where(is_measure[places + length - 2] & (length == 2), 1, self._min_count)
+            places, codes = places[counts[codes] >= least], codes[counts[codes] >= least]
+            ends = places + length - 1
+            whole = may_end[ends]
+            yield from self._best(
+                places[whole], codes[whole], length, is_last[ends[whole]], MAX_PHRASES_OF_A_LENGTH
+            )
+        yield from self._unspaced_endings()
+
+    def vocabulary(self) -> Vocabulary:
+        # The most frequent spelling of a key comes last, and so stays.
+        by_count = np.argsort(self._counts, kind="stable").tolist()
+        is_said = (self._stands_alone() & ~self._flags(UNITS.__contains__)).tolist()
+        spellings = {self._keys[n]: self._words[n] if is_said[n] else "" for n in by_count}
+        keys = sorted(spellings)
+        ranks = {key: rank for rank, key in enumerate(keys)}
+        rank_of_word = np.array([ranks[key] for key in self._keys], np.int64)
+        text = np.concatenate([self._text, self._brand_text])
+        owners = np.concatenate([self._owners, self._brand_owners])
+        held = np.sort((rank_of_word[text] << 16 | owners)[text > 0])
+        held = held[np.diff(held, prepend=-1) > 0]
+        starts = np.searchsorted(held >> 16, np.arange(len(keys) + 1))
+        return Vocabulary(keys, [spellings[key] for key in keys], starts, held.astype(np.uint16))
+
+    def _numbered(self, texts: list[str]) -> tuple[Numbers, Numbers]:
+        """The words of `texts`, with a break after each text, and the text that each is from."""
+        numbers, end = self._numbers, [-1]
+        chunks = " \0 ".join([*(text.replace("\0", " ") for text in texts), ""]).split()
+        known = {
+            chunk: [numbers.setdefault(word, len(numbers)) for word in split_chunk(shown(chunk))]
+            for chunk in dict.fromkeys(chunks)
+        } | {"\0": end}
+        words = np.fromiter(chain.from_iterable(map(known.__getitem__, chunks)), np.int64)
+        return words.clip(0), np.cumsum(words < 0)
+
+    def _flags(self, test: Callable[[str], object]) -> Flags:
+        return np.fromiter(map(bool, map(test, self._words)), np.bool_, len(self._words))
+
+    def _stands_alone(self) -> Flags:
+        """Letters, connectors and most numbers say nothing by themselves; `501` may."""
+        is_slight = self._flags(lambda word: len(word) < 2 and not is_unspaced(word))
+        is_name = self._flags(lambda word: len(word) > 2 and word.isdigit())
+        return ~(is_slight | self._is_connector | (self._is_number & ~is_name))
+
+    def _bonds(self) -> tuple[Flags, Flags]:
+        """For each place: is the next word its unit, and is the next word its usual partner?"""
+        text, size = self._text, len(self._words)
+        following = np.roll(text, -1)
+        pairs, pair_at, repeats = np.unique(
+            text * size + following, return_inverse=True, return_counts=True
+        )
+        first, second = np.divmod(pairs, size)
+        is_pair = (repeats >= MIN_EVIDENCE) & (repeats >= BOUND_SHARE * self._counts[first])
+        is_pair &= (first > 0) & (second > 0) & ~self._is_connector[first]
+        is_pair &= ~self._is_connector[second]
+
+        # A word that mostly follows a number, and many different ones, is a unit in any language.
+        counted = self._is_number[first]
+        numbers = np.bincount(second[counted], minlength=size)
+        uses = np.bincount(second[counted], repeats[counted], minlength=size)
+        is_unit = (numbers >= MIN_EVIDENCE) & (uses >= BOUND_SHARE * self._counts)
+        is_unit &= ~self._is_connector & ~self._is_number
+        is_unit[0] = False
+        is_listed = self._flags(UNITS.__contains__)
+        is_measure = self._is_number[text] & (is_unit | is_listed)[following]
+        is_measure |= np.roll(is_measure, 1) & (is_listed & ~self._is_connector)[following]
+        return is_measure, is_pair[pair_at]
+
+    def _best(
+        self, places: Numbers, codes: Numbers, length: int, is_last: Flags, limit: int
+    ) -> Iterator[Phrase]:
+        """The weightiest of the phrases that start at `places`. Equal phrases have equal codes."""
+        weights = np.bincount(codes, np.where(is_last, 1, INSIDE_WEIGHT))
+        place_of = np.zeros(len(weights), np.int64)
+        place_of[codes] = places
+        best = np.argsort(-weights, kind="stable")[: min(limit, np.count_nonzero(weights))]
+        rows = self._text[place_of[best, None] + np.arange(length)].tolist()
+        for row, weight in zip(rows, weights[best].tolist(), strict=True):
+            key = " ".join(filter(None, map(self._keys.__getitem__, row)))
+            yield Phrase(key, " ".join(map(self._words.__getitem__, row)), weight, "title")
+
+    def _unspaced_endings(self) -> Iterator[Phrase]:
+        """Where no spaces mark words, an ending that follows several beginnings is taken as one."""
+        counts: Counter[str] = Counter()
+        for word, count in zip(self._words, self._counts.tolist(), strict=True):
+            if not word.isascii() and is_unspaced(word[-1]):
+                for length in range(1, min(len(word), UNSPACED_ENDING_LENGTHS.stop) + 1):
+                    counts[word[-length:]] += count
+        inner = {end[1:] for end, count in counts.items() if count >= BOUND_SHARE * counts[end[1:]]}
+        for ending, count in counts.most_common(MAX_WORDS):
+            is_word = len(ending) in UNSPACED_ENDING_LENGTHS and is_unspaced(ending[0])
+            if is_word and count >= self._min_count and ending not in inner:
+                yield Phrase(match_key(ending), ending, count, "title")

@@ -1,0 +1,279 @@
+"""Completes what a shopper is typing, from sorted arrays in the process."""
+
+import logging
+import threading
+import time
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+import numpy as np
+import regex
+from msgspec import Meta
+from numpy.typing import NDArray
+from rapidfuzz.distance import OSA
+
+from rerank.requests import MAX_QUERY_LENGTH
+from shopbase.cluster import Cluster
+from shopbase.errors import ClusterError, FormatError, InputError
+from shopbase.store import Head, Store
+from shopbase.suggestions import (
+    SUCCESSFUL_QUERIES,
+    SUGGESTIONS,
+    UNSPACED,
+    CatalogPhrases,
+    Phrase,
+    Source,
+    load_queries,
+    match_key,
+    shown,
+)
+from shopbase.text import analyzer_for
+
+T = TypeVar("T")
+
+MAX_SUGGESTIONS = 50
+RECHECK_SECONDS = 1.0
+CANDIDATES_A_SUGGESTION = 3
+CATALOG_SHARE = 0.25
+"""Of the list, kept for the catalogue however many queries match."""
+CONTEXT_WORDS = 4
+MIN_WHOLE_WORD = 3
+SLIP_RARITY = 3
+"""A query is a slip for a like one only if this many times as many shoppers typed that."""
+
+_INNER_START = regex.compile(rf"(?<= )\S|(?<=.)[{UNSPACED}]|(?<=[{UNSPACED}])\w")
+_NOT_DIGITS = regex.compile(r"\D")
+
+logger = logging.getLogger("shoprank")
+
+
+class SuggestRequest(msgspec.Struct):
+    prefix: Annotated[str, Meta(max_length=MAX_QUERY_LENGTH)]
+    size: Annotated[int, Meta(ge=1, le=MAX_SUGGESTIONS)]
+
+
+class Suggestion(msgspec.Struct):
+    text: str
+    source: Source
+
+
+class Suggestions(msgspec.Struct):
+    suggestions: list[Suggestion]
+
+
+class _Prefixes:
+    """Finds the weightiest phrases among those whose keys start alike."""
+
+    def __init__(self, keys: list[str], phrases: list[Phrase]) -> None:
+        order = sorted(range(len(keys)), key=keys.__getitem__)
+        self._keys, self._phrases = [keys[n] for n in order], [phrases[n] for n in order]
+        self._weights = np.array([phrase.weight for phrase in self._phrases], np.float64)
+
+    def best(self, prefix: str, count: int) -> Iterator[Phrase]:
+        start, end = _span(self._keys, prefix)
+        for place in _largest(self._weights[start:end], count):
+            yield self._phrases[start + place]
+
+    def exactly(self, key: str) -> Phrase | None:
+        place = bisect_left(self._keys, key)
+        return self._phrases[place] if self._keys[place : place + 1] == [key] else None
+
+
+class _Phrases:
+    """Phrases by how they start, and by each later word."""
+
+    def __init__(self, phrases: list[Phrase]) -> None:
+        self.starts = _Prefixes([phrase.key for phrase in phrases], phrases)
+        keys, owners = [], []
+        for phrase in phrases:
+            if " " in phrase.key or not phrase.key.isascii():
+                for match in _INNER_START.finditer(phrase.key):
+                    keys.append(phrase.key[match.start() :])
+                    owners.append(phrase)
+        self.insides = _Prefixes(keys, owners)
+
+
+class _Catalog(_Phrases):
+    def __init__(self, stored: CatalogPhrases) -> None:
+        super().__init__(stored.phrases)
+        self.analyse, self._words = analyzer_for(stored.language).analyse, stored.vocabulary
+        self._numbers = {key: number for number, key in enumerate(self._words.keys)}
+        self._may_end = np.array(list(map(bool, self._words.spellings)), np.bool_)
+        self._products = int(self._words.products.max(initial=0)) + 1
+
+    def knows(self, text: str) -> bool:
+        return all(match_key(word) in self._numbers for word in text.split())
+
+    def accented(self, text: str) -> str:
+        """`text` with the accents that the catalogue has and a shopper left out."""
+        words = text.split()
+        for place, word in enumerate(words):
+            if word.isascii() and (number := self._numbers.get(word)) is not None:
+                spelling = self._words.spellings[number]
+                words[place] = spelling if spelling.isalnum() else word
+        return " ".join(words)
+
+    def last_word(self, typed: str, count: int) -> Iterator[Phrase]:
+        """`typed` with its last word completed by words that products hold with those before."""
+        *before, last = shown(typed).split()
+        if not before or not (last := match_key(last)):
+            return
+        words, keys = self._words, [match_key(word) for word in before]
+        start, end = _span(words.keys, last)
+        if start == end:
+            return
+        known = {self._numbers[key] for key in keys[-CONTEXT_WORDS:] if key in self._numbers}
+        context = [number for number in known if self._may_end[number]]
+        matched = np.zeros(self._products, np.uint8)
+        for number in context:
+            matched[words.products[words.starts[number] : words.starts[number + 1]]] += 1
+        starts = words.starts[start : end + 1]
+        holders = matched.take(words.products[starts[0] : starts[-1]]) == len(context)
+        weights = np.add.reduceat(holders, starts[:-1] - starts[0], dtype=np.int32)
+        weights *= self._may_end[start:end]
+        beginning = self.accented(" ".join(before))
+        for place in _largest(weights, count):
+            if weights[place] and words.keys[start + place] not in keys:
+                text = f"{beginning} {words.spellings[start + place]}"
+                yield Phrase(match_key(text), text, float(weights[place]), "title")
+
+
+class Completer:
+    """One consistent view of what can be suggested. It never changes, so threads may share it."""
+
+    def __init__(self, catalog: _Catalog, queries: _Phrases) -> None:
+        self._catalog, self._queries = catalog, queries
+
+    def complete(self, typed: str, size: int) -> list[Suggestion]:
+        if not (key := match_key(typed)):
+            return []
+        catalog, count = self._catalog, CANDIDATES_A_SUGGESTION * size
+        prefix = f"{key} " if typed[-1].isspace() else key
+        queries = self._without_slips(self._queries.starts.best(prefix, count))
+        phrases = list(catalog.starts.best(prefix, count))
+        # A word that is typed in full is on the list, however rare.
+        if (exact := catalog.starts.exactly(prefix)) and len(key) >= MIN_WHOLE_WORD:
+            phrases.insert(0, exact)
+        candidates = chain(
+            islice(queries, size - int(CATALOG_SHARE * size)),
+            phrases,
+            queries,
+            catalog.last_word(typed, count) if prefix == key else (),
+            self._without_slips(self._queries.insides.best(prefix, count)),
+            catalog.insides.best(prefix, count),
+        )
+        return list(islice(self._distinct(candidates), size))
+
+    def _distinct(self, phrases: Iterator[Phrase]) -> Iterator[Suggestion]:
+        """The first of those that are one search: `lamp` and `lamps`, `xbox360` and `xbox 360`."""
+        seen: set[str] = set()
+        for phrase in phrases:
+            terms = self._catalog.analyse(phrase.text).split()
+            forms = {phrase.key.replace(" ", ""), " ".join(sorted(terms))}
+            if seen.isdisjoint(forms):
+                is_typed = phrase.source == "query"
+                text = self._catalog.accented(phrase.text) if is_typed else phrase.text
+                yield Suggestion(text, phrase.source)
+            seen |= forms
+
+    def _without_slips(self, queries: Iterator[Phrase]) -> Iterator[Phrase]:
+        """Many shoppers make the same typing slip, and click all the same."""
+        kept: list[Phrase] = []
+        for query in queries:
+            if self._catalog.knows(query.text) or not any(_is_slip(query, k) for k in kept):
+                kept.append(query)
+                yield query
+
+
+class Suggester:
+    """Keeps a shop's completer up to date. While the store cannot be read, the last one serves."""
+
+    def __init__(self, cluster: Cluster, min_shoppers: int) -> None:
+        self._cluster, self._store, self._min_shoppers = cluster, Store(cluster), min_shoppers
+        self._completer: Completer | None = None
+        self._loaded: dict[str, tuple[str, Any]] = {}
+        self._checked_at: float | None = None
+        self._last_fault = ""
+        self._checking = threading.Lock()
+
+    def suggest(self, prefix: str, size: int) -> Suggestions:
+        try:
+            request = msgspec.convert({"prefix": prefix, "size": size}, SuggestRequest)
+        except msgspec.ValidationError as error:
+            raise InputError(f"Correct the request: {error}.") from None
+        typed = request.prefix.encode(errors="replace").decode()
+        return Suggestions(self._current().complete(typed, request.size))
+
+    def expire(self) -> None:
+        """Have the next request read the store again."""
+        with self._checking:
+            self._checked_at = None
+
+    def _current(self) -> Completer:
+        held = self._completer if self._checked_at is not None else None
+        # One thread checks the store; the others wait only if they have nothing to serve.
+        if held and (not self._is_due() or self._checking.locked()):
+            return held
+        with self._checking:
+            if not self._completer or self._is_due():
+                self._check()
+            if not self._completer:
+                raise self._cluster.no_catalog()
+            return self._completer
+
+    def _is_due(self) -> bool:
+        checked_at = self._checked_at
+        return checked_at is None or time.monotonic() - checked_at >= RECHECK_SECONDS
+
+    def _check(self) -> None:
+        try:
+            with self._cluster.explained():
+                self._completer, self._last_fault = self._read(), ""
+        except (ClusterError, FormatError) as error:
+            if not self._completer:
+                raise
+            if str(error) != self._last_fault:
+                self._last_fault = str(error)
+                logger.warning("Suggestions are not up to date. %s", error)
+        self._checked_at = time.monotonic()
+
+    def _read(self) -> Completer | None:
+        if not (index := self._cluster.live_index()):
+            return None
+        phrases, queries = self._store.heads((SUGGESTIONS, index), SUCCESSFUL_QUERIES)
+        if not phrases:
+            raise FormatError(f"{index} was indexed without suggestions. Index the feed again.")
+        return Completer(
+            self._latest(phrases, lambda: _Catalog(CatalogPhrases.load(self._store, phrases))),
+            self._latest(queries, lambda: self._shared(queries)) if queries else _Phrases([]),
+        )
+
+    def _shared(self, head: Head) -> _Phrases:
+        queries = load_queries(self._store, head)
+        return _Phrases([query for query in queries if query.weight >= self._min_shoppers])
+
+    def _latest(self, head: Head, load: Callable[[], T]) -> T:
+        if self._loaded.get(head.kind, ("", None))[0] != head.revision:
+            self._loaded[head.kind] = head.revision, load()
+        return self._loaded[head.kind][1]  # type: ignore[no-any-return]
+
+
+def _span(keys: list[str], prefix: str) -> tuple[int, int]:
+    return bisect_left(keys, prefix), bisect_left(keys, f"{prefix}\U0010ffff")
+
+
+def _largest(weights: NDArray[Any], count: int) -> list[int]:
+    """The places of the `count` largest weights, largest first; the earlier wins a tie."""
+    least = np.partition(weights, -count)[-count] if len(weights) > count else 0
+    places = np.flatnonzero(weights >= least)
+    return list(places[np.argsort(-weights[places], kind="stable")[:count]].tolist())
+
+
+def _is_slip(query: Phrase, usual: Phrase) -> bool:
+    if SLIP_RARITY * query.weight > usual.weight:
+        return False
+    is_close = OSA.distance(query.key, usual.key) <= (1 if len(usual.key) < 8 else 2)
+    return is_close and _NOT_DIGITS.sub("", query.key) == _NOT_DIGITS.sub("", usual.key)
