@@ -1,5 +1,7 @@
 """Which judged queries can be scored, and which judged products the catalogue lacks."""
 
+import re
+
 from loaders.judgments import Judgments
 from ltr.evaluation.metrics import least_relevant
 from ltr.evaluation.reports import Coverage
@@ -18,8 +20,9 @@ def usable(
         raise InputError(
             "TREC qrels hold topic ids, not queries. Name the topics file with --topics."
         )
-    least = least_relevant(min_grade)
-    ids = sorted({product_id for of in judgments.grades.values() for product_id in of})
+    if cluster:
+        judgments = _with_whole_ids(judgments, cluster)
+    least, ids = least_relevant(min_grade), _product_ids(judgments)
     coverage = Coverage(
         queries=len(judgments.grades),
         products=len(ids),
@@ -27,6 +30,11 @@ def usable(
         unsearchable={},
         missing_products=_missing(cluster, ids) if cluster else None,
     )
+    if cluster and coverage.missing_products == ids:
+        raise InputError(
+            f"The shop {cluster.shop!r} has none of the {len(ids):,} judged products, such as "
+            f"{ids[0]!r}. Check the product_id column, or name another shop with --shop."
+        )
     queries = {}
     for topic in sorted(judgments.grades):
         query = judgments.queries.get(topic, topic)
@@ -42,6 +50,22 @@ def usable(
             f"and {len(coverage.unsearchable):,} cannot be searched. Check the grades and queries."
         )
     return Judgments({topic: judgments.grades[topic] for topic in queries}, queries), coverage
+
+
+def _product_ids(judgments: Judgments) -> list[str]:
+    return sorted({product_id for of in judgments.grades.values() for product_id in of})
+
+
+def _with_whole_ids(judgments: Judgments, cluster: Cluster) -> Judgments:
+    """pandas may save a column of ids as 12.0, which is 12 unless the catalogue writes it so."""
+    ids = _product_ids(judgments)
+    if not all(re.fullmatch(r"\d+\.0", i) for i in ids) or _missing(cluster, ids) != ids:
+        return judgments
+    grades = {
+        topic: {product_id.removesuffix(".0"): grade for product_id, grade in of.items()}
+        for topic, of in judgments.grades.items()
+    }
+    return Judgments(grades, judgments.queries)
 
 
 def _refusal(query: str) -> str | None:
@@ -60,9 +84,4 @@ def _missing(cluster: Cluster, ids: list[str]) -> list[str]:
         body = {"ids": ids[start : start + LOOK_UP_PRODUCTS]}
         reply = cluster.client.mget(index=index, body=body, params={"_source": "false"})
         missing += [entry["_id"] for entry in reply["docs"] if not entry.get("found")]
-    if len(missing) == len(ids):
-        raise InputError(
-            f"The shop {cluster.shop!r} has none of the {len(ids):,} judged products, such as "
-            f"{ids[0]!r}. Check the product_id column, or name another shop with --shop."
-        )
     return missing

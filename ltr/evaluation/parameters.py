@@ -14,8 +14,6 @@ S = TypeVar("S", bound=msgspec.Struct)
 FACTORS = (0.25, 0.5, 2, 4)
 FINE_FACTORS = (0.7, 1.4)
 FROM_ZERO = (0.05, 0.2, 0.5, 1)
-SHARE_STEPS = (-0.5, -0.25, 0.25)
-FINE_SHARE_STEPS = (-0.15, 0.15)
 LEAST = 0.01
 
 
@@ -32,10 +30,7 @@ class Parameter(msgspec.Struct, frozen=True):
     def alternatives(self, settings: RankingSettings, fine: bool) -> list[float]:
         """Round values near the present one. No weight goes to zero: the next index would then
         stop finding products by that field, which re-ranking cannot measure."""
-        now = self.value(settings)
-        if self.path[0] == "b":
-            values = [max(now + step, 0) for step in (FINE_SHARE_STEPS if fine else SHARE_STEPS)]
-        elif now:
+        if now := self.value(settings):
             values = [max(now * factor, LEAST) for factor in (FINE_FACTORS if fine else FACTORS)]
             if self.path[0].endswith("_strength") and not fine:
                 values[0] = 0
@@ -45,12 +40,12 @@ class Parameter(msgspec.Struct, frozen=True):
 
 
 def tunable() -> list[Parameter]:
-    """Every field weight and strength, and BM25F's `k1` and `b`, within their declared limits."""
+    """Every field weight and strength. Fitting `k1` and `b` too gained nothing held out."""
     found = []
     for field in _fields(inspect.type_info(RankingSettings)):
-        if field.name in ("weights", "b"):
+        if field.name == "weights":
             found += [_parameter(inner, field.name) for inner in _fields(field.type)]
-        elif field.name == "k1" or field.name.endswith("_strength"):
+        elif field.name.endswith("_strength"):
             found.append(_parameter(field))
     return found
 

@@ -29,7 +29,7 @@ Metric = Literal["ndcg", "judged_ndcg", "map", "mrr"]
 Rankings = Callable[[RankingSettings, int], list[list[str]]]
 
 MIN_QUERIES = 10
-FEW_QUERIES = 400
+FEW_QUERIES = 1000
 """Up to here a trial is cheap enough for three rounds of them; beyond, there is one."""
 
 
@@ -37,7 +37,7 @@ class TuningOptions(Section, frozen=True):
     metric: Metric = "ndcg"
     k: Rank = 10
     folds: Annotated[int, Meta(ge=2, le=MIN_QUERIES)] = 5
-    max_queries: Annotated[int, Meta(ge=MIN_QUERIES)] = 1500
+    max_queries: Annotated[int, Meta(ge=MIN_QUERIES)] = 4000
     seed: Annotated[int, Meta(ge=0)] = 0
     force: bool = False
 

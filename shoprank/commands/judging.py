@@ -72,7 +72,7 @@ def evaluate(rankers: tuple[str, ...], runs_only: bool, per_query: bool, **optio
 )
 @k_option
 @click.option("--folds", default=5, show_default=True, help="Of the cross-validation.")
-@click.option("--max-queries", default=1500, show_default=True, help="More are sampled to this.")
+@click.option("--max-queries", default=4000, show_default=True, help="More are sampled to this.")
 @click.option("--seed", default=0, show_default=True, help="Of the sample and the folds.")
 @click.option("--write", is_flag=True, help="Update the settings file if the gain is clear.")
 @click.option("--force", is_flag=True, help="With --write: even if the gain is not clear.")
@@ -134,7 +134,7 @@ def _describe_tuning(tuned: Tuned, write: bool) -> Iterator[str]:
     yield f"Fitted on {tuned.queries:,}{sample} queries. Held out, in {tuned.folds} folds:"
     rows = [("", "before", "after", "change (95% interval)", "p")]
     for metric, of in tuned.held_out.items():
-        means = f"{of.before.mean:.3f}", f"{of.after.mean:.3f}"
+        means = f"{of.before.mean:.4f}", f"{of.after.mean:.4f}"
         rows.append((_label(metric, tuned), *means, *_difference(of.gain)))
     yield from table(rows, "<>><>")
     yield from _describe_coverage(tuned.coverage)
@@ -182,7 +182,7 @@ def _label(metric: str, of: Evaluation | Tuned) -> str:
 
 def _difference(change: Difference) -> tuple[str, str]:
     p_value = f"{change.p_value:.3f}" if change.p_value >= 0.001 else "<0.001"
-    return f"{change.mean:+.3f} ({change.low:+.3f} to {change.high:+.3f})", p_value
+    return f"{change.mean:+.4f} ({change.low:+.4f} to {change.high:+.4f})", p_value
 
 
 COMMANDS = [evaluate, tune]

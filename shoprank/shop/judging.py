@@ -80,7 +80,7 @@ class Judging(Session):
         metric: Metric = "ndcg",
         k: int = 10,
         folds: int = 5,
-        max_queries: int = 1500,
+        max_queries: int = 4000,
         seed: int = 0,
         write: File | None = None,
         force: bool = False,

@@ -58,6 +58,12 @@ def test_a_fallback_is_never_reported_as_learned(shop):
     assert (learned.model, learned.metrics["mrr"].mean) == (version, 1)
 
 
+@pytest.mark.parametrize("catalog_id", ["12", "12.0"])
+def test_ids_saved_with_a_decimal_point_find_their_products(shop, catalog_id):
+    shop.index([product(catalog_id, "Lamp")])
+    assert shop.evaluate({"lamp": {"12.0": 1}}).rankers["prior"].metrics["ndcg"].mean == 1
+
+
 def test_an_outside_run_is_compared_with_the_first_ranker(stocked, tmp_path):
     (topics := tmp_path / "topics").write_text("1\tteapot\n2\txylophone\n")
     (run := tmp_path / "learned").write_text("2 Q0 teapot 1 1 x\n")

@@ -1,5 +1,6 @@
 import tomllib
 import zlib
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -56,7 +57,7 @@ def test_the_command_writes_an_unclear_gain_only_by_force(stocked, url, tmp_path
     monkeypatch.chdir(tmp_path)
 
     def run(winners, *words):
-        rows = "".join(f"{word},{side}-{word},1\n" for word, side in zip(WORDS, winners))  # noqa: B905
+        rows = "".join(f"{WORDS[n]},{side}-{WORDS[n]},1\n" for n, side in enumerate(winners))
         words = ["tune", "--judgments", "-", "--url", url, "--shop", stocked.name, *words]
         return CliRunner().invoke(main, words, f"query,product_id,grade\n{rows}").output
 
@@ -69,15 +70,15 @@ def test_the_command_writes_an_unclear_gain_only_by_force(stocked, url, tmp_path
 
 
 def test_luck_does_not_pass_for_a_gain():
-    def shuffled(settings, depth):
+    def shuffled(seed, settings, depth):
         random = np.random.default_rng(zlib.crc32(msgspec.json.encode((settings, seed))))
-        return [list(row) for row in random.permuted([list("abcdef")] * 30, axis=1).tolist()]
+        return random.permuted([list("abcdef")] * 30, axis=1).tolist()
 
     gains = []
-    for seed in range(10):  # noqa: B007
+    for seed in range(10):
         scorer, folds = Scorer([{"a": 1}] * 30, 10), np.arange(30) % 5
         _, held_out = cross_validate(
-            shuffled, scorer, folds, RankingSettings(), TuningOptions(), silent
+            partial(shuffled, seed), scorer, folds, RankingSettings(), TuningOptions(), silent
         )
         gains.append(held_out["ndcg"].after.mean - np.mean(1 / np.log2(np.arange(2, 8))))
     assert abs(np.mean(gains)) < 0.04
@@ -120,8 +121,9 @@ def test_a_settings_file_keeps_all_else_it_holds(tmp_path, text):
     file.chmod(0o600)
     (link := tmp_path / "shoprank.toml").symlink_to(file)
     before = load_settings(file)
+    fitted = msgspec.structs.replace(FITTED, k1=before.ranking.k1, b=before.ranking.b)
     update_file(link, FITTED)
-    assert load_settings(file) == msgspec.structs.replace(before, ranking=FITTED)
+    assert load_settings(file) == msgspec.structs.replace(before, ranking=fitted)
     written = file.read_bytes()
     assert b"# why" in written
     assert written.count(b"\r") == (written.count(b"\n") if "\r" in text else 0)
