@@ -40,6 +40,8 @@ CANDIDATES_A_SUGGESTION = 3
 CATALOG_SHARE = 0.25
 """Of the list, kept for the catalogue however many queries match."""
 CONTEXT_WORDS = 4
+MIN_COMPLETION_SHARE = 0.1
+"""Of the products of the likeliest last word, which another must reach."""
 MIN_WHOLE_WORD = 3
 SLIP_RARITY = 3
 """A query is a slip for a like one only if this many times as many shoppers typed that."""
@@ -82,7 +84,7 @@ class _Prefixes:
         return self._phrases[place] if self._keys[place : place + 1] == [key] else None
 
 
-class _Phrases:
+class PhraseIndex:
     """Phrases by how they start, and by each later word."""
 
     def __init__(self, phrases: list[Phrase]) -> None:
@@ -96,7 +98,7 @@ class _Phrases:
         self.insides = _Prefixes(keys, owners)
 
 
-class _Catalog(_Phrases):
+class CatalogIndex(PhraseIndex):
     def __init__(self, stored: CatalogPhrases) -> None:
         super().__init__(stored.phrases)
         self.analyse, self._words = analyzer_for(stored.language).analyse, stored.vocabulary
@@ -133,10 +135,13 @@ class _Catalog(_Phrases):
         starts = words.starts[start : end + 1]
         holders = matched.take(words.products[starts[0] : starts[-1]]) == len(context)
         weights = np.add.reduceat(holders, starts[:-1] - starts[0], dtype=np.int32)
-        weights *= self._may_end[start:end]
+        may_end = self._may_end[start:end]
+        if not (weights := weights * may_end).any():
+            weights = np.diff(starts) * may_end
+        least = max(MIN_COMPLETION_SHARE * weights.max(), 1)
         beginning = self.accented(" ".join(before))
         for place in _largest(weights, count):
-            if weights[place] and words.keys[start + place] not in keys:
+            if weights[place] >= least and words.keys[start + place] not in keys:
                 text = f"{beginning} {words.spellings[start + place]}"
                 yield Phrase(match_key(text), text, float(weights[place]), "title")
 
@@ -144,7 +149,7 @@ class _Catalog(_Phrases):
 class Completer:
     """One consistent view of what can be suggested. It never changes, so threads may share it."""
 
-    def __init__(self, catalog: _Catalog, queries: _Phrases) -> None:
+    def __init__(self, catalog: CatalogIndex, queries: PhraseIndex) -> None:
         self._catalog, self._queries = catalog, queries
 
     def complete(self, typed: str, size: int) -> list[Suggestion]:
@@ -156,7 +161,7 @@ class Completer:
         phrases = list(catalog.starts.best(prefix, count))
         # A word that is typed in full is on the list, however rare.
         if (exact := catalog.starts.exactly(prefix)) and len(key) >= MIN_WHOLE_WORD:
-            phrases.insert(0, exact)
+            phrases.insert(0 if exact in phrases[:size] else size - 1, exact)
         candidates = chain(
             islice(queries, size - int(CATALOG_SHARE * size)),
             phrases,
@@ -247,13 +252,13 @@ class Suggester:
         if not phrases:
             raise FormatError(f"{index} was indexed without suggestions. Index the feed again.")
         return Completer(
-            self._latest(phrases, lambda: _Catalog(CatalogPhrases.load(self._store, phrases))),
-            self._latest(queries, lambda: self._shared(queries)) if queries else _Phrases([]),
+            self._latest(phrases, lambda: CatalogIndex(CatalogPhrases.load(self._store, phrases))),
+            self._latest(queries, lambda: self._shared(queries)) if queries else PhraseIndex([]),
         )
 
-    def _shared(self, head: Head) -> _Phrases:
+    def _shared(self, head: Head) -> PhraseIndex:
         queries = load_queries(self._store, head)
-        return _Phrases([query for query in queries if query.weight >= self._min_shoppers])
+        return PhraseIndex([query for query in queries if query.weight >= self._min_shoppers])
 
     def _latest(self, head: Head, load: Callable[[], T]) -> T:
         if self._loaded.get(head.kind, ("", None))[0] != head.revision:

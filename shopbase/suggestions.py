@@ -10,7 +10,7 @@ import regex
 from numpy.typing import NDArray
 
 from shopbase.errors import FormatError
-from shopbase.store import Head, Store
+from shopbase.store import Arrays, Head, Store
 from shopbase.text import fold
 
 SUGGESTIONS = "suggestions"
@@ -77,7 +77,7 @@ class CatalogPhrases:
     def save(self, store: Store, index_name: str) -> None:
         words = self.vocabulary
         texts = _packed(_Texts(self.phrases, words.keys, words.spellings))
-        arrays = {"starts": words.starts, "products": words.products}
+        arrays: Arrays = {"starts": words.starts, "products": words.products}
         store.put(SUGGESTIONS, index_name, self.language, {"texts": texts, **arrays})
 
     @classmethod

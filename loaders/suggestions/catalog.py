@@ -11,12 +11,17 @@ from shopbase.products import PATH_SEPARATOR, Product
 from shopbase.store import Store
 from shopbase.suggestions import MAX_TEXT_LENGTH, CatalogPhrases, Phrase, Source, match_key, shown
 
-SAMPLE_PRODUCTS = 40_000
+SAMPLE_PRODUCTS = 25_000
 """At most 65,536: the vocabulary numbers them in 16 bits."""
 MAX_TITLE_LENGTH = 200
 MAX_NAMES = 20_000
-MIN_BRAND_CATEGORY_PRODUCTS = 3
-BRAND_CATEGORY_WEIGHT = 0.5
+NAME_WEIGHT = 1.5
+"""Of a product of a brand or category, where one whose title ends in a phrase weighs 1."""
+MIN_RANGE_PRODUCTS = 3
+MAX_RANGE_WORDS = 3
+RANGE_WEIGHT = 0.8
+
+_MARKS = str.maketrans("", "", "®™©")
 
 
 class PhraseCounter:
@@ -54,10 +59,10 @@ class PhraseCounter:
         share = len(sample) / max(self._products, 1)
         phrases: dict[str, Phrase] = {}
         for phrase in (
-            *_names(self._brands, "brand", share),
-            *_names(categories, "category", share),
+            *_names(self._brands, "brand", NAME_WEIGHT * share),
+            *_names(categories, "category", NAME_WEIGHT * share),
             *sorted(titles.phrases(), key=attrgetter("weight"), reverse=True),
-            *_names(self._brand_categories(), "category", BRAND_CATEGORY_WEIGHT),
+            *_names(self._brand_ranges(titles), "brand", RANGE_WEIGHT),
         ):
             if phrase.key and len(phrase.text) <= MAX_TEXT_LENGTH:
                 first = phrases.setdefault(phrase.key, phrase)
@@ -67,14 +72,25 @@ class PhraseCounter:
     def save(self, store: Store, index_name: str) -> None:
         self.finish().save(store, index_name)
 
-    def _brand_categories(self) -> Counter[str]:
-        """Such as `acme desk lamps`, which few titles spell out."""
-        names: Counter[str] = Counter()
-        for (brand, path), count in Counter(one[1:] for one in self._sample).items():
-            name = path.rpartition(PATH_SEPARATOR)[2]
-            if brand and name and brand.lower() not in name.lower():
-                names[f"{brand} {name}"] += count
-        return Counter({name: n for name, n in names.items() if n >= MIN_BRAND_CATEGORY_PRODUCTS})
+    def _brand_ranges(self, titles: Titles) -> Counter[str]:
+        """A brand with what it makes, such as `acme desk lamps`, which few titles spell out."""
+        things = (
+            {} if all(path or not brand for _, brand, path in self._sample) else titles.things()
+        )
+        ranges = Counter(
+            (brand, path.rpartition(PATH_SEPARATOR)[2] or things.get(number, ""))
+            for number, (_, brand, path) in enumerate(self._sample)
+            if brand
+        )
+        return Counter(
+            {
+                f"{brand} {name}": count
+                for (brand, name), count in ranges.items()
+                if count >= MIN_RANGE_PRODUCTS
+                and 0 < len(name.split()) <= MAX_RANGE_WORDS
+                and set(brand.lower().split()).isdisjoint(name.lower().split())
+            }
+        )
 
 
 def _count(names: Counter[str], name: str) -> None:
@@ -88,6 +104,3 @@ def _names(counts: Counter[str], source: Source, weight: float) -> Iterator[Phra
     for name, count in counts.most_common(MAX_NAMES):
         text = shown(name.translate(_MARKS))
         yield Phrase(match_key(text), text, count * weight, source)
-
-
-_MARKS = str.maketrans("", "", "®™©")

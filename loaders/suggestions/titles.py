@@ -12,19 +12,33 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from loaders.suggestions.words import BREAK, UNITS, connectors, is_number, is_unspaced, split_chunk
+from loaders.suggestions.words import (
+    BREAK,
+    COLLECTIVES,
+    UNITS,
+    connectors,
+    is_number,
+    is_unspaced,
+    split_chunk,
+)
 from shopbase.suggestions import Phrase, Vocabulary, match_key, shown
 
 MAX_PHRASE_WORDS = 4
 MAX_WORDS = 30_000
-MAX_PHRASES_OF_A_LENGTH = 10_000
+MAX_OF_A_LENGTH = 6000
 TITLES_PER_REPEAT = 15_000
 """With each so many titles, a phrase must occur once more."""
 INSIDE_WEIGHT = 0.15
 """Of an occurrence that does not end a part of its title."""
 BOUND_SHARE = 0.75
 """A word that has one neighbour this often belongs with it: `stainless steel`."""
-MIN_EVIDENCE = 5
+BOUND_WEIGHT = 0.001
+"""Of a word that is parted from such a neighbour."""
+CONNECTOR_WEIGHT = 0.3
+COMPOUND_SHARE = 0.25
+"""A word is named with the one before if that comes with it this often: `ceiling fan`."""
+EVIDENCE = 5
+"""The fewest cases from which a bond between words is learned."""
 UNSPACED_ENDING_LENGTHS = range(2, 9)
 
 Numbers = NDArray[np.int64]
@@ -44,43 +58,43 @@ class Titles:
         self._counts = np.bincount(self._text, minlength=len(self._words))
         self._is_connector = self._flags(connectors(language).__contains__)
         self._is_number = self._flags(is_number)
-        self._is_measure, self._is_pair = self._bonds()
+        self._stands_alone = self._standing_alone()
+        self._is_measure, self._pair_counts = self._measures()
+        text, self._is_unit = self._text, np.roll(self._is_measure, 1)
+        self._is_filler = (text == 0) | (self._is_connector[text] & ~self._is_unit)
+        self._is_last = np.roll(self._is_filler, -1)
+        self._is_word = self._stands_alone[text] & ~self._is_unit & ~self._is_measure
+        self._is_pair = self._pair_counts >= np.maximum(BOUND_SHARE * self._counts[text], EVIDENCE)
+        self._is_pair &= ~self._is_filler & ~self._is_last
 
     def phrases(self) -> Iterator[Phrase]:
-        text, is_measure = self._text, self._is_measure
-        is_unit = np.roll(is_measure, 1)
-        is_filler = (text == 0) | (self._is_connector[text] & ~is_unit)
-        is_last = np.roll(is_filler, -1)
-        is_whole = ~is_filler & ~is_unit & ~is_measure
-        places = np.flatnonzero(is_whole & self._stands_alone()[text])
-        yield from self._best(places, text[places], 1, is_last[places], MAX_WORDS)
-
-        may_start = ~is_filler & ~is_unit & ~np.roll(self._is_pair, 1)
-        may_start &= is_measure | ~self._is_number[text]
-        # A number after a connector is half of something: `4 ft x 8`.
-        may_end = ~is_filler & ~is_measure & ~self._is_pair
-        may_end &= ~(self._is_number[text] & np.roll(is_filler, 1))
-        places = np.flatnonzero(may_start)
-        codes = text[places]
-        for length in range(2, MAX_PHRASE_WORDS + 1):
-            following = text[places + length - 1]
-            places, codes = places[following > 0], codes[following > 0]
-            pairs = codes * len(self._words) + following[following > 0]
-            _, codes, counts = np.unique(pairs, return_inverse=True, return_counts=True)
-            # A measure is one word in all but spelling, so it need not repeat.
-            least = np.where(is_measure[places + length - 2] & (length == 2), 1, self._min_count)
-            places, codes = places[counts[codes] >= least], codes[counts[codes] >= least]
-            ends = places + length - 1
-            whole = may_end[ends]
-            yield from self._best(
-                places[whole], codes[whole], length, is_last[ends[whole]], MAX_PHRASES_OF_A_LENGTH
-            )
+        weights = np.where(self._is_last, 1, np.where(self._is_pair, BOUND_WEIGHT, INSIDE_WEIGHT))
+        places = np.flatnonzero(self._is_word)
+        yield from self._best(places, self._text[places], 1, weights[places], MAX_WORDS)
+        yield from self._longer_phrases(weights)
         yield from self._unspaced_endings()
+
+    def things(self) -> dict[int, str]:
+        """What each title seems to offer: the word or two that end its first part."""
+        text, is_word = self._text, self._is_word & ~self._is_number[self._text]
+        is_branded = np.isin(
+            text << 16 | self._owners, self._brand_text << 16 | self._brand_owners, kind="sort"
+        )
+        is_word &= ~is_branded
+        places = np.flatnonzero(is_word & self._is_last)
+        places = places[np.diff(self._owners[places], prepend=-1) > 0]
+        is_compound = self._pair_counts[places - 1] >= COMPOUND_SHARE * self._counts[text[places]]
+        is_compound |= self._flags(COLLECTIVES.__contains__)[text[places]]
+        befores = np.where(is_compound & is_word[places - 1], text[places - 1], 0)
+        found = zip(*np.array([self._owners[places], befores, text[places]]).tolist(), strict=True)
+        return {
+            n: f"{self._words[before]} {self._words[last]}".lstrip() for n, before, last in found
+        }
 
     def vocabulary(self) -> Vocabulary:
         # The most frequent spelling of a key comes last, and so stays.
         by_count = np.argsort(self._counts, kind="stable").tolist()
-        is_said = (self._stands_alone() & ~self._flags(UNITS.__contains__)).tolist()
+        is_said = (self._stands_alone & ~self._flags(UNITS.__contains__)).tolist()
         spellings = {self._keys[n]: self._words[n] if is_said[n] else "" for n in by_count}
         keys = sorted(spellings)
         ranks = {key: rank for rank, key in enumerate(keys)}
@@ -106,41 +120,72 @@ class Titles:
     def _flags(self, test: Callable[[str], object]) -> Flags:
         return np.fromiter(map(bool, map(test, self._words)), np.bool_, len(self._words))
 
-    def _stands_alone(self) -> Flags:
+    def _standing_alone(self) -> Flags:
         """Letters, connectors and most numbers say nothing by themselves; `501` may."""
         is_slight = self._flags(lambda word: len(word) < 2 and not is_unspaced(word))
         is_name = self._flags(lambda word: len(word) > 2 and word.isdigit())
         return ~(is_slight | self._is_connector | (self._is_number & ~is_name))
 
-    def _bonds(self) -> tuple[Flags, Flags]:
-        """For each place: is the next word its unit, and is the next word its usual partner?"""
+    def _longer_phrases(self, weights: NDArray[np.float64]) -> Iterator[Phrase]:
+        text, is_filler, is_measure = self._text, self._is_filler, self._is_measure
+        may_start = ~is_filler & ~self._is_unit & ~np.roll(self._is_pair, 1)
+        may_start &= is_measure | ~self._is_number[text]
+        # These are halves of a size: `4 ft x 8`, `18 in h`.
+        is_half = ~self._stands_alone[text] & ~self._is_unit & np.roll(is_filler | self._is_unit, 1)
+        may_end = ~is_filler & ~is_measure & ~self._is_pair & ~is_half
+        may_end &= text != self._numbers.get("in", 0)
+        connectors_so_far = np.cumsum(is_filler)
+        places = np.flatnonzero(may_start)
+        places, codes, counts = self._extended(places, text[places], 1)
+        for length in range(2, MAX_PHRASE_WORDS + 1):
+            # A measure is one word in all but spelling, so it need not repeat.
+            repeats = is_measure[places] & is_measure[places + length - 2] & (length < 4)
+            repeats |= counts >= self._min_count
+            starts, codes, counts = places[repeats], codes[repeats], counts[repeats]
+            ends = starts + length - 1
+            places, longer_codes, longer_counts = self._extended(starts, codes, length)
+            goes_on = np.zeros(len(text), np.int64)
+            goes_on[places] = longer_counts
+            is_cut = ~self._is_last[ends] & (goes_on[starts] >= BOUND_SHARE * counts)
+            is_cut &= ~self._is_unit[ends] & ~is_measure[ends + 1]
+            whole = may_end[ends] & ~is_cut
+            joins = connectors_so_far[ends] - connectors_so_far[starts]
+            weight = (weights[ends] * CONNECTOR_WEIGHT**joins)[whole]
+            yield from self._best(starts[whole], codes[whole], length, weight, MAX_OF_A_LENGTH)
+            codes, counts = longer_codes, longer_counts
+
+    def _extended(self, places: Numbers, codes: Numbers, length: int) -> tuple[Numbers, ...]:
+        """Those phrases of `length` words that have a next word: their places, codes and counts."""
+        following = self._text[places + length]
+        pairs = (codes * len(self._words) + following)[following > 0]
+        _, codes, counts = np.unique(pairs, return_inverse=True, return_counts=True)
+        return places[following > 0], codes, counts[codes]
+
+    def _measures(self) -> tuple[Flags, Numbers]:
+        """For each place: is the next word its unit, and how often do the two occur together?"""
         text, size = self._text, len(self._words)
         following = np.roll(text, -1)
         pairs, pair_at, repeats = np.unique(
             text * size + following, return_inverse=True, return_counts=True
         )
         first, second = np.divmod(pairs, size)
-        is_pair = (repeats >= MIN_EVIDENCE) & (repeats >= BOUND_SHARE * self._counts[first])
-        is_pair &= (first > 0) & (second > 0) & ~self._is_connector[first]
-        is_pair &= ~self._is_connector[second]
-
         # A word that mostly follows a number, and many different ones, is a unit in any language.
         counted = self._is_number[first]
         numbers = np.bincount(second[counted], minlength=size)
         uses = np.bincount(second[counted], repeats[counted], minlength=size)
-        is_unit = (numbers >= MIN_EVIDENCE) & (uses >= BOUND_SHARE * self._counts)
+        is_unit = (numbers >= EVIDENCE) & (uses >= BOUND_SHARE * self._counts)
         is_unit &= ~self._is_connector & ~self._is_number
         is_unit[0] = False
         is_listed = self._flags(UNITS.__contains__)
         is_measure = self._is_number[text] & (is_unit | is_listed)[following]
         is_measure |= np.roll(is_measure, 1) & (is_listed & ~self._is_connector)[following]
-        return is_measure, is_pair[pair_at]
+        return is_measure, repeats[pair_at]
 
     def _best(
-        self, places: Numbers, codes: Numbers, length: int, is_last: Flags, limit: int
+        self, places: Numbers, codes: Numbers, length: int, weights: NDArray[np.float64], limit: int
     ) -> Iterator[Phrase]:
         """The weightiest of the phrases that start at `places`. Equal phrases have equal codes."""
-        weights = np.bincount(codes, np.where(is_last, 1, INSIDE_WEIGHT))
+        weights = np.bincount(codes, weights).astype(np.float64)
         place_of = np.zeros(len(weights), np.int64)
         place_of[codes] = places
         best = np.argsort(-weights, kind="stable")[: min(limit, np.count_nonzero(weights))]

@@ -44,12 +44,14 @@ _OWN_CONNECTORS = {
     "sv": "av i på",
 }
 _UNITS = """
-    in inch inches ft foot feet yd mm cm m km sq cu mil gauge
+    in in. inch inches ft foot feet yd mm cm m km sq cu mil gauge
     mg g kg oz lb lbs ton ml cl dl l fl qt gal gallon liter litre
     v volt volts w watt watts kw amp ah mah hp btu psi rpm hz mhz ghz mp mb gb tb
     pack pk piece pieces pc pcs ct count ks db stk stück zoll pouces
 """
 UNITS = frozenset(_UNITS.split())
+COLLECTIVES = frozenset({"assembly", "bundle", "combo", "kit", "set", "system"})
+"""These name a thing only with the word before them."""
 
 
 def connectors(language: str) -> frozenset[str]:
@@ -61,9 +63,11 @@ def split_chunk(chunk: str) -> list[str]:
     """The words and breaks of text that holds no space."""
     if chunk.isalnum() and len(chunk) <= MAX_WORD_LENGTH:
         return [chunk]
+    if chunk == "in.":  # Without its dot, it would read as the preposition.
+        return [chunk]
     if chunk.endswith(".") and (chunk[:-1] in UNITS or len(chunk) <= MAX_ABBREVIATION_LENGTH + 1):
         chunk = chunk[:-1] or chunk
-    words = []
+    words: list[str] = []
     for word, mark in _PIECE.findall(chunk):
         if len(word) > MAX_WORD_LENGTH:
             words += [BREAK, word[:MAX_WORD_LENGTH], BREAK] if is_unspaced(word) else [BREAK]
