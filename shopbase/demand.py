@@ -52,5 +52,4 @@ class Demand:
     @classmethod
     def load(cls, store: Store, head: Head) -> Self:
         head.record(type(None))
-        # Counts that were stored without pairs have none.
-        return cls(**vars(cls.empty()) | store.arrays(head))
+        return cls(**store.arrays(head))

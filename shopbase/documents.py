@@ -8,6 +8,8 @@ from shopbase.products import Attributes, Scalar
 
 NAME_END = "\x1f"
 """Ends an attribute's name in `attribute_values` and `attribute_numbers`."""
+GTIN_LENGTHS = (8, 11, 12, 13, 14)
+"""A spreadsheet makes 11 digits of a UPC by dropping its leading zero."""
 
 
 class Terms(msgspec.Struct, omit_defaults=True, gc=False):
@@ -26,15 +28,35 @@ POPULARITY_SIGNALS = ("popularity", "review_count", "likes", "shares")
 
 class Document(msgspec.Struct, omit_defaults=True, gc=False):
     key: int
-    """A fingerprint of `product` and `terms`: what is cached under it can never be stale."""
+    """A fingerprint of `product`, `terms` and `vector`, so a cache by key is never stale."""
     product: msgspec.Raw
     """The public part of the product, as hits show it."""
     terms: Terms
+    group: int
+    """A fingerprint that the variants of one product share."""
+    available: bool
+    appeal: float
+    """The popularity signals in one number, to choose candidates where there is no query."""
+    codes: list[str]
+    """What finds this product exactly: its id and its GTIN."""
+    vector: bytes = b""
+    vector_key: int = 0
+    """A fingerprint of the model and the text that gave `vector`."""
     private: Attributes = {}
     category_nodes: list[str] = []
     attribute_values: list[str] = []
     """Names and values share one field, so any number of names needs one mapping."""
     attribute_numbers: list[str] = []
+
+
+def exact_code(text: str) -> str:
+    """An entry of `codes`. A GTIN is the same with 12, 13 or 14 digits."""
+    digits = text.replace(" ", "").replace("-", "")
+    return (
+        digits.zfill(14)
+        if digits.isdigit() and len(digits) in GTIN_LENGTHS
+        else text.strip().casefold()
+    )
 
 
 def attribute_value(name: str, value: Scalar) -> str:

@@ -13,6 +13,11 @@ STEMMERS: dict[str, str | None] = {
     "th": None, "tr": "turkish", "zh": None, "none": None,
 }  # fmt: skip
 
+# Accents go before stemming, so that they never matter. That hides some endings from a stemmer,
+# which would leave `játék` and `játékok`, or `počítač` and `počítače`, with different stems.
+STEMMED_TWICE = {"hu", "pt"}
+LAST_LETTERS = {"cs": {"c": "k"}, "fr": {"e": ""}}
+
 
 def language_code(tag: str) -> str:
     """The language of a tag such as `pt-BR` or `DE`."""

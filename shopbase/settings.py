@@ -50,6 +50,8 @@ class ClusterSettings(Section, frozen=True):
 class CatalogSettings(Section, frozen=True):
     language: str | None = None
     """None keeps the language of the live catalogue, or English for a new shop."""
+    embedding_model: str | None = None
+    """A hub name or a folder. None keeps that of the live catalogue, and "" ends its use."""
     map: dict[str, str] = {}
     """Product field -> column of the feed."""
     public_attributes: list[str] = []
@@ -65,11 +67,11 @@ class FieldWeights(Section, frozen=True):
     brand: Strength = 2
     category: Strength = 1
     description: Strength = 1
-    attributes: Strength = 1
+    attributes: Strength = 0.5
 
 
 class FieldLengthPenalties(Section, frozen=True):
-    title: Share = 0.75
+    title: Share = 0.5
     brand: Share = 0.5
     category: Share = 0.5
     description: Share = 0.75
@@ -82,6 +84,10 @@ class RankingSettings(Section, frozen=True):
     k1: Positive = 1.2
     weights: FieldWeights = field(default_factory=FieldWeights)
     b: FieldLengthPenalties = field(default_factory=FieldLengthPenalties)
+    coverage_strength: Strength = 0.5
+    proximity_strength: Strength = 0.25
+    accessory_strength: Strength = 0.25
+    meaning_strength: Strength = 1
     category_strength: Strength = 0.15
     popularity_strength: Strength = 0.15
     cache_megabytes: Count = 512
@@ -137,6 +143,11 @@ class Settings(Section, frozen=True):
         return f"Settings(shop={self.shop!r}, ...)"
 
 
+def settings_path(path: str | os.PathLike[str] | None = None) -> Path:
+    named = path or os.environ.get("SHOPRANK_SETTINGS")
+    return Path(named) if named else DEFAULT_FILE
+
+
 def load_settings(
     path: str | os.PathLike[str] | None = None,
     *,
@@ -145,9 +156,8 @@ def load_settings(
     default_shop: str = "shop",
 ) -> Settings:
     """Read the settings. A file that is named must exist; `./shoprank.toml` is optional."""
-    named = path or os.environ.get("SHOPRANK_SETTINGS")
-    file = Path(named or DEFAULT_FILE)
-    settings = _read_file(file) if named or file.exists() else Settings()
+    file = settings_path(path)
+    settings = _read_file(file) if file is not DEFAULT_FILE or file.exists() else Settings()
     values = msgspec.to_builtins(settings)
     for variable, (*sections, key) in ENVIRONMENT.items():
         if value := os.environ.get(variable):

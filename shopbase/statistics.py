@@ -24,14 +24,20 @@ PRODUCTS_WITH, OCCURRENCES, PRODUCTS_WITH_ANYWHERE = 0, len(TEXT_FIELDS), 2 * le
 class CatalogFacts(msgspec.Struct, frozen=True):
     language: str
     products: int
+    embedding_model: str | None = None
 
 
 @dataclass(frozen=True)
 class CatalogStatistics:
     facts: CatalogFacts
     terms: NDArray[np.uint32]
-    """Sorted term hashes."""
+    """The sorted hashes of the terms that occur more than once. The others score as unseen."""
     term_counts: NDArray[np.uint32]
+    single_terms: NDArray[np.uint32]
+    """The sorted hashes of those others."""
+    words: NDArray[np.uint8]
+    """UTF-8 lines, each a folded word, a tab, and the word as the catalogue spells it."""
+    word_terms: NDArray[np.uint32]
     field_totals: NDArray[np.float64]
     """For each text field: its terms, and the products that have it."""
     categories: NDArray[np.uint32]

@@ -1,6 +1,7 @@
 """Text analysis. Indexing, retrieval and features all use these terms, so they always agree."""
 
 import re
+import string
 import threading
 import unicodedata
 from collections.abc import Iterator
@@ -14,15 +15,16 @@ import Stemmer
 from numpy.typing import NDArray
 
 from shopbase.errors import InputError
-from shopbase.languages import STEMMERS
+from shopbase.languages import LAST_LETTERS, STEMMED_TWICE, STEMMERS
 
 MAX_TERM_LENGTH = 64
-MAX_REMEMBERED_WORDS = 200_000
+MAX_REMEMBERED_WORDS = 100_000
+MAX_VOCABULARY = 300_000
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}ー"
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}ー"
 _PIECE = regex.compile(
-    rf"(?P<unspaced>[{_UNSPACED}]+)|(?P<number>\d+(?:[.,/]\d+)*)(?P<mark>\"|''|')?"
-    rf"|(?P<word>[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+)(?:'s\b)?",
+    rf"(?P<unspaced>[{UNSPACED}]+)|(?P<number>\d+(?:[.,/]\d+)*)(?P<mark>\"|''|')?"
+    rf"|(?P<word>[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+)(?:'s\b)?",
     regex.V1,
 )
 _ACCENTS = re.compile("[\u0300-\u036f\u064b-\u0652\u00ad]")
@@ -68,9 +70,13 @@ class Analyzer(dict[str, str]):
 
     def __init__(self, language: str) -> None:
         self.language = language
+        if language not in STEMMERS:
+            raise InputError(f"Unknown language {language!r}. Use one of: {', '.join(STEMMERS)}.")
         algorithm = STEMMERS[language]
         self._stemmer = Stemmer.Stemmer(algorithm, 0) if algorithm else None
         self._stemming = threading.Lock()  # A Snowball stemmer keeps state.
+        self.vocabulary: dict[str, str] | None = None
+        """If set, collects each folded word that is met, with its first spelling."""
 
     def analyse(self, text: str) -> str:
         """The terms of `text`, separated by single spaces."""
@@ -79,35 +85,47 @@ class Analyzer(dict[str, str]):
     def __missing__(self, word: str) -> str:
         if len(self) >= MAX_REMEMBERED_WORDS:
             self.clear()
-        terms = "".join([f" {term[:MAX_TERM_LENGTH]}" for term in self._split(fold(word))])
+        pieces = list(self.split(word))
+        terms = "".join([f" {term}" for _, term in pieces])
+        if self.vocabulary is not None and len(self.vocabulary) < MAX_VOCABULARY:
+            spelling = word.lower().strip(string.punctuation)
+            for piece, _ in pieces:
+                if piece.isalpha() and piece not in self.vocabulary:
+                    self.vocabulary[piece] = spelling if fold(spelling) == piece else piece
         if len(word) <= MAX_TERM_LENGTH:
             self[word] = terms
         return terms
 
-    def _split(self, word: str) -> Iterator[str]:
-        for run, number, mark, letters in _PIECE.findall(word):
+    def split(self, word: str) -> Iterator[tuple[str, str]]:
+        """Each piece of a word as folded, with its term. Only pieces that can be misspelt are
+        alphabetic: a script without spaces gives empty ones."""
+        for run, number, mark, letters in _PIECE.findall(fold(word)):
             if letters:
-                yield _UNITS.get(letters) or self._stem(letters)
+                letters = letters[:MAX_TERM_LENGTH]
+                yield letters, _UNITS.get(letters) or self._stem(letters)
             elif number:
-                yield number.replace(",", "" if _THOUSANDS.fullmatch(number) else ".")
+                number = number[:MAX_TERM_LENGTH]
+                yield number, number.replace(",", "" if _THOUSANDS.fullmatch(number) else ".")
                 if mark:
-                    yield _UNITS[mark]
+                    yield mark, _UNITS[mark]
             else:
-                # Scripts without spaces: single characters find, and pairs rank.
-                yield from run
-                yield from map(str.__add__, run, run[1:])
+                # Single characters find, and pairs rank.
+                for term in [*run, *map(str.__add__, run, run[1:])]:
+                    yield "", term
 
     def _stem(self, word: str) -> str:
         if not self._stemmer:
             return word
         with self._stemming:
-            return str(self._stemmer.stemWord(word)) or word
+            stem: str = self._stemmer.stemWord(word) or word
+            if self.language in STEMMED_TWICE:
+                stem = self._stemmer.stemWord(stem) or stem
+        last = LAST_LETTERS.get(self.language, {}).get(stem[-1], stem[-1])
+        return stem[:-1] + last if len(stem) > 3 else stem
 
 
 @cache
 def analyzer_for(language: str) -> Analyzer:
-    if language not in STEMMERS:
-        raise InputError(f"Unknown language {language!r}. Use one of: {', '.join(STEMMERS)}.")
     return Analyzer(language)
 
 

@@ -21,6 +21,8 @@ class SearchAttributes(Record, kw_only=True):
     """Where each hit stood, from 1. None means 1, 2, 3 and so on."""
     prices: list[float | None] | None = None
     """What each hit cost when it was shown."""
+    pinned: list[str] | None = None
+    """Hits that a rule placed. They teach nothing."""
     total: int | None = None
     filters: dict[str, Any] | None = None
     sort: str | None = None

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from itertools import chain, starmap
 from typing import Any
 
 import msgspec
 
 from loaders.indexing.preparing import prepare, restore, to_write
+from loaders.indexing.vectors import with_vectors
 from shopbase.bulk import Write, write_all
 from shopbase.cluster import Cluster
 from shopbase.documents import Document
 from shopbase.errors import ClusterError
 from shopbase.leases import Lease, lease
 from shopbase.products import Product
+from shopbase.statistics import CatalogFacts
 from shopbase.text import analyzer_for
 
 WRITING_PATIENCE = 60.0
@@ -80,7 +83,9 @@ def forget_before(cluster: Cluster, turn: int) -> None:
         cluster.client.delete_by_query(index=cluster.alias("changes"), body=body, params=params)
 
 
-def apply_changes(cluster: Cluster, alias: str, language: str, changes: list[Change]) -> list[str]:
+def apply_changes(
+    cluster: Cluster, alias: str, facts: CatalogFacts, changes: list[Change]
+) -> list[str]:
     """Apply changes in order. Gives the ids of updates and deletes that found no product."""
     needed = list({change.id for change in changes if not change.product})
     products, unknown = _read_products(cluster, alias, needed), []
@@ -93,12 +98,11 @@ def apply_changes(cluster: Cluster, alias: str, language: str, changes: list[Cha
             products[change.id] = (
                 None if change.fields is None else _updated(current, change.fields)
             )
-    analyzer = analyzer_for(language)
-    writes = (
-        to_write(product_id, prepare(product, analyzer)) if product else Write("delete", product_id)
-        for product_id, product in products.items()
-    )
-    write_all(cluster, alias, writes)
+    analyzer = analyzer_for(facts.language)
+    prepared = ((product, prepare(product, analyzer)) for product in products.values() if product)
+    writes = starmap(to_write, with_vectors(cluster, facts.embedding_model, prepared))
+    deletes = (Write("delete", key) for key, product in products.items() if not product)
+    write_all(cluster, alias, chain(writes, deletes))
     return unknown
 
 

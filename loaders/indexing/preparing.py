@@ -1,12 +1,19 @@
 """From a product to the document that the index holds, and back."""
 
+import math
+import re
+
 import msgspec
 
 from shopbase.bulk import Write
-from shopbase.documents import Document, Terms, attribute_number, attribute_value
+from shopbase.codes import model_code, size_codes
+from shopbase.documents import Document, Terms, attribute_number, attribute_value, exact_code
 from shopbase.products import Product, category_nodes
 from shopbase.text import Analyzer, fingerprint
 
+CODE_ATTRIBUTES = {"mpn", "MPN", "sku", "SKU", "model", "Model"}
+
+_has_digit = re.compile(r"\d").search
 _encode = msgspec.json.Encoder().encode
 
 
@@ -28,13 +35,38 @@ def prepare(product: Product, analyzer: Analyzer) -> Document:
         analyse(product.description) if product.description else "",
         analyse(" ".join(dict.fromkeys(words))) if words else "",
     )
+    if codes := _codes(product, terms.title):
+        terms.title = " ".join([terms.title, *codes]).lstrip()
     public = _encode(msgspec.structs.replace(product, private={}) if product.private else product)
-    key = fingerprint(public + _encode(terms))
-    return Document(key, msgspec.Raw(public), terms, product.private, nodes, values, numbers)
+    signals = product.popularity, product.review_count, product.likes, product.shares
+    return Document(
+        key=fingerprint(public + _encode(terms)),
+        product=msgspec.Raw(public),
+        terms=terms,
+        group=fingerprint(
+            (f"group {product.group_id}" if product.group_id else f"id {product.id}").encode()
+        ),
+        available=product.in_stock is not False,
+        appeal=1 + sum([math.log1p(signal) for signal in signals if signal and signal > 0]),
+        codes=[exact_code(code) for code in (product.id, product.gtin) if code],
+        private=product.private,
+        category_nodes=nodes,
+        attribute_values=values,
+        attribute_numbers=numbers,
+    )
 
 
-def to_write(product_id: str, document: Document) -> Write:
-    return Write("index", product_id, _encode(document))
+def _codes(product: Product, title_terms: str) -> list[str]:
+    texts = [word for word in product.title.split() if not word.isalpha() and _has_digit(word)]
+    texts += [str(product.attributes[name]) for name in product.attributes.keys() & CODE_ATTRIBUTES]
+    codes = set(filter(None, map(model_code, texts)))
+    if " x " in title_terms:
+        codes.update(code for _, _, code in size_codes(title_terms.split()))
+    return sorted(codes)
+
+
+def to_write(product: Product, document: Document) -> Write:
+    return Write("index", product.id, _encode(document))
 
 
 def restore(document: Document) -> Product:

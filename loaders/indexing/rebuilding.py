@@ -1,7 +1,7 @@
 """Replacing the whole catalogue: build aside, verify, then swap. And swapping back."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, starmap
 from typing import Any
 
 import msgspec
@@ -11,6 +11,7 @@ from loaders.feeds import Feed, FeedReport
 from loaders.indexing.counting import StatisticsCounter
 from loaders.indexing.journal import current_turn
 from loaders.indexing.preparing import prepare, to_write
+from loaders.indexing.vectors import with_vectors
 from loaders.indexing.versions import (
     Standby,
     Switched,
@@ -19,16 +20,18 @@ from loaders.indexing.versions import (
     require_standby,
     writing_alias,
 )
-from shopbase.bulk import Write, write_all
+from shopbase.bulk import write_all
 from shopbase.cluster import Cluster
+from shopbase.documents import Document
+from shopbase.embedding import model_address
 from shopbase.errors import ClusterError, InputError
 from shopbase.languages import DEFAULT_LANGUAGE, language_code
 from shopbase.leases import lease
+from shopbase.products import Product
 from shopbase.progress import Progress
 from shopbase.settings import CatalogSettings, FieldWeights
-from shopbase.statistics import read_facts
+from shopbase.statistics import CatalogFacts, read_facts
 from shopbase.store import Store
-from shopbase.text import analyzer_for
 
 PROGRESS_STEP = 1000
 PROBLEMS_IN_MESSAGE = 10
@@ -48,20 +51,20 @@ def rebuild(
     progress: Progress,
 ) -> Indexed:
     """Make `products` the catalogue. If anything fails, the live catalogue stays as it was."""
-    feed, language = Feed(products, settings), _language(cluster, settings)
-    analyzer, counter = analyzer_for(language), StatisticsCounter(language)
+    feed, (language, model) = Feed(products, settings), _language_and_model(cluster, settings)
+    counter = StatisticsCounter(language, model)
 
-    def writes() -> Iterator[Write]:
+    def prepared() -> Iterator[tuple[Product, Document]]:
         for product in feed:
-            document = prepare(product, analyzer)
+            document = prepare(product, counter.analyzer)
             counter.add(product, document.terms)
             if counter.products % PROGRESS_STEP == 0:
                 progress("Indexing products", counter.products, None)
-            yield to_write(product.id, document)
+            yield product, document
 
     # Changes made from this moment on are replayed over the feed.
     since = current_turn(cluster) if cluster.live_index() else 0
-    remaining = writes()
+    remaining = starmap(to_write, with_vectors(cluster, model, prepared()))
     if not (first := next(remaining, None)):
         raise InputError(f"The feed holds no products to index.{list_problems(feed.report())}")
     ensure_indices(cluster)
@@ -74,9 +77,9 @@ def rebuild(
         report = feed.report()
         if not force:
             _check_feed(cluster, report, settings)
-        counter.finish().save(Store(cluster), index)
+        counter.save(Store(cluster), index)
         _seal(cluster, index, counter.products)
-        switched = go_live(cluster, Standby(index, since), language, reindexing)
+        switched = go_live(cluster, Standby(index, since), reindexing)
     return Indexed(**msgspec.structs.asdict(switched), language=language, feed=report)
 
 
@@ -84,9 +87,7 @@ def roll_back(cluster: Cluster) -> Switched:
     """Swap the live and the previous catalogue. Changes to single products carry over."""
     read_facts(cluster)
     with lease(cluster, "reindex") as reindexing:
-        standby = require_standby(cluster)
-        _, facts = read_facts(cluster, standby.index)
-        return go_live(cluster, standby, facts.language, reindexing)
+        return go_live(cluster, require_standby(cluster), reindexing)
 
 
 def list_problems(report: FeedReport) -> str:
@@ -96,10 +97,13 @@ def list_problems(report: FeedReport) -> str:
     return "".join(lines)
 
 
-def _language(cluster: Cluster, settings: CatalogSettings) -> str:
-    if settings.language:
-        return language_code(settings.language)
-    return read_facts(cluster)[1].language if cluster.live_index() else DEFAULT_LANGUAGE
+def _language_and_model(cluster: Cluster, settings: CatalogSettings) -> tuple[str, str | None]:
+    """What is not set stays as the live catalogue has it."""
+    live = read_facts(cluster)[1] if cluster.live_index() else CatalogFacts(DEFAULT_LANGUAGE, 0)
+    model = live.embedding_model if settings.embedding_model is None else settings.embedding_model
+    return language_code(settings.language or live.language), model_address(
+        model
+    ) if model else None
 
 
 def _check_feed(cluster: Cluster, report: FeedReport, settings: CatalogSettings) -> None:

@@ -9,7 +9,7 @@ import msgspec
 from loaders.indexing import journal
 from loaders.indexing.counting import StatisticsCounter
 from loaders.indexing.journal import Change
-from loaders.indexing.preparing import restore
+from loaders.indexing.preparing import prepare, restore
 from shopbase.cluster import Cluster
 from shopbase.documents import Document
 from shopbase.statistics import CatalogFacts, read_facts
@@ -42,7 +42,7 @@ def change_products(cluster: Cluster, changes: Iterable[Change]) -> Changed:
             with journal.writing_turn(cluster) as writing:
                 index, facts = read_facts(cluster)
                 journal.append(cluster, writing.turn, batch)
-                unknown += journal.apply_changes(cluster, alias, facts.language, batch)
+                unknown += journal.apply_changes(cluster, alias, facts, batch)
             count += len(batch)
     cluster.client.indices.refresh(index=alias)
     _recount_if_outgrown(cluster, index, facts)
@@ -52,8 +52,9 @@ def change_products(cluster: Cluster, changes: Iterable[Change]) -> Changed:
 def _recount_if_outgrown(cluster: Cluster, index: str, facts: CatalogFacts) -> None:
     sizes = cluster.client.count(index=index)["count"], facts.products
     if max(sizes) > RECOUNT_GROWTH * min(sizes):
-        counter = StatisticsCounter(facts.language)
+        counter = StatisticsCounter(facts.language, facts.embedding_model)
         for documents in cluster.scan(index, Document):
             for document in documents:
-                counter.add(restore(document), document.terms)
-        counter.finish().save(Store(cluster), index)
+                product = restore(document)
+                counter.add(product, prepare(product, counter.analyzer).terms)
+        counter.save(Store(cluster), index)

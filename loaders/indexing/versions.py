@@ -14,8 +14,9 @@ from shopbase.cluster import Cluster
 from shopbase.errors import InputError
 from shopbase.leases import Lease
 from shopbase.settings import FieldWeights
-from shopbase.statistics import STATISTICS
+from shopbase.statistics import STATISTICS, read_facts
 from shopbase.store import Store
+from shopbase.suggestions import SUGGESTIONS
 
 STANDBY = "standby"
 
@@ -59,13 +60,14 @@ def writing_alias(index: str) -> str:
     return f"{index}.writing"
 
 
-def go_live(cluster: Cluster, standby: Standby, language: str, reindexing: Lease) -> Switched:
+def go_live(cluster: Cluster, standby: Standby, reindexing: Lease) -> Switched:
     """Bring an index up to date and point the alias at it. The outgoing one stands by."""
     index, alias, store = standby.index, cluster.alias("products"), Store(cluster)
+    _, facts = read_facts(cluster, index)
     with writing_turn(cluster) as writing:
         replayed = 0
         for changes in read_since(cluster, standby.turn):
-            apply_changes(cluster, writing_alias(index), language, changes)
+            apply_changes(cluster, writing_alias(index), facts, changes)
             replayed += len(changes)
         cluster.client.indices.refresh(index=index)
         actions: list[dict[str, Any]] = [{"add": {"index": index, "alias": alias}}]
@@ -102,6 +104,6 @@ def _delete_leftovers(cluster: Cluster, only: str | None = None) -> None:
     standby = standby_of(cluster, live)
     for index in cluster.client.indices.get_alias(index=f"{cluster.alias('products')}.*"):
         if index not in (live, standby and standby.index) and only in (None, index):
-            store.delete(STATISTICS, index)
-            store.delete(STANDBY, index)
+            for kind in (STATISTICS, SUGGESTIONS, STANDBY):
+                store.delete(kind, index)
             cluster.client.indices.delete(index=index)

@@ -235,7 +235,11 @@ def test_term_counts_equal_plain_counting_across_batches(texts):
         statistics = counter.finish()
     counts = dict(zip(statistics.terms, statistics.term_counts, strict=True))
     for word in {word for title, brand in texts for word in title + brand}:
-        row = counts[hash_terms([word.encode()])[0]]
+        (term,) = hash_terms([word.encode()])
+        if sum((title + brand).count(word) for title, brand in texts) == 1:
+            assert term in statistics.single_terms
+            continue
+        row = counts[term]
         assert row[PRODUCTS_WITH] == sum(word in title for title, _ in texts)
         assert row[OCCURRENCES + 1] == sum(brand.count(word) for _, brand in texts)
         assert row[PRODUCTS_WITH_ANYWHERE] == sum(word in title + brand for title, brand in texts)
