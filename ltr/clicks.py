@@ -30,14 +30,14 @@ PARAMETERS = {
 # More of these can never lower a score, which keeps the model sound on queries that it never saw.
 RISING = {
     *(name for name in TEXT if not name.endswith("length")),
-    *(name for name in MATCH if name != "query_terms"),
+    *(name for name in MATCH if name not in ("query_terms", "accessory")),
     "category_prior", "popularity", "rating", "product_click_rate", "pair_click_rate",
 }  # fmt: skip
 
 RIDGE = 1.0
 # Trees move in steps. These smooth terms order the products that share a leaf.
 CALIBRATION_INPUTS = [
-    Input("bm25f_share", sign=1),
+    Input("match_share", sign=1),
     Input("product_click_rate", is_log=True, sign=1),
     Input("pair_click_rate", is_log=True, sign=1),
 ]

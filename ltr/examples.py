@@ -12,13 +12,13 @@ from ltr.attention import estimate_attention, place_of
 from ltr.counters import Counters
 from ltr.history import History
 from rerank.cache import ProductCache, Products
-from rerank.features.describing import Describer, Matrix, identities
+from rerank.features.describing import identities
 from rerank.features.moment import add_moment_features
-from rerank.features.names import ROW, ROWS
+from rerank.features.names import ROW, ROWS, Matrix
 from rerank.features.rates import PAIR, Rates, ShopRates
-from rerank.query import understand
 from rerank.requests import Filters
-from rerank.retrieval import retrieve_many
+from rerank.retrieval.candidates import retrieve_many
+from rerank.state import State
 from rerank.table import PRICE
 from shopbase.cluster import Cluster
 from shopbase.progress import Progress
@@ -59,23 +59,26 @@ class Replay:
         self,
         cluster: Cluster,
         history: History,
-        describer: Describer,
+        state: State,
         settings: Settings,
         progress: Progress,
     ) -> None:
         self._history, self._settings = history, settings
         shown = history.shown
-        texts, distinct = pd.factorize(history.searches["query"])
-        keys = np.array([understand(text, describer.language).key for text in distinct], np.int64)
-        self._queries = keys[texts]
+        self._asked = history.searches.groupby(["query", "filters"], sort=False).ngroup().to_numpy()
+        distinct = history.searches[["query", "filters"]].drop_duplicates().itertuples(index=False)
+        self._plans = [
+            state.plan(text, _filters(filters), None, None) for text, filters in distinct
+        ]
+        self._queries = np.array([plan.query.key for plan in self._plans], np.int64)[self._asked]
         # One table must hold every logged product, so this cache has no budget.
         cache = ProductCache(cluster, megabytes=2**30)
-        products = cache.by_ids(history.product_ids)
+        products, _ = cache.by_ids(history.product_ids)
         prices = products.table.columns.numbers[products.rows, PRICE]
         self._counters = Counters(history, self._queries, *identities(products), prices)
         self._rows = _sample(history, settings.training.seed)
         self._shown = shown.iloc[self._rows].reset_index(drop=True)
-        self._matrix = self._match_features(cluster, cache, describer, products, progress)
+        self._matrix = self._match_features(cluster, cache, state, products, progress)
 
     def attention(self) -> NDArray[np.float64]:
         shown = self._history.shown
@@ -107,7 +110,7 @@ class Replay:
         self,
         cluster: Cluster,
         cache: ProductCache,
-        describer: Describer,
+        state: State,
         products: Products,
         progress: Progress,
     ) -> Matrix:
@@ -116,21 +119,15 @@ class Replay:
         # A list that the caller supplied is its own set of best matches.
         is_given = searches["is_rerank"] | (searches["query"].eq("") & searches["filters"].eq(b""))
         own = pd.Series(searches.index).where(is_given, -1)
-        group = searches.groupby([searches["query"], searches["filters"], own]).ngroup().to_numpy()
+        group = searches.groupby([self._asked, own.to_numpy()]).ngroup().to_numpy()
         groups = list(self._shown.groupby(group[search]).indices.values())
         product_rows = products.rows[self._shown["product"].to_numpy()]
-        texts, filters, given = (
-            searches["query"].tolist(),
-            searches["filters"].tolist(),
-            is_given.tolist(),
-        )
+        given = is_given.tolist()
         by_example = np.empty((len(search), len(ROWS)), np.float32)
         for start in range(0, len(groups), QUERIES_A_REQUEST):
             some = [(rows, search[rows[0]]) for rows in groups[start : start + QUERIES_A_REQUEST]]
-            queries = {first: understand(texts[first], describer.language) for _, first in some}
-            asked = {
-                n: (query, _filters(filters[n])) for n, query in queries.items() if not given[n]
-            }
+            plans = {first: self._plans[self._asked[first]] for _, first in some}
+            asked = {first: plan for first, plan in plans.items() if not given[first]}
             found = retrieve_many(cluster, list(asked.values()), self._settings.ranking.window)
             best_keys = dict(zip(asked, found, strict=True))
             cache.preload_keys([key for keys in found for key in keys])
@@ -138,14 +135,14 @@ class Replay:
                 distinct, column = np.unique(product_rows[rows], return_inverse=True)
                 best = distinct if given[first] else cache.by_keys(best_keys[first]).rows
                 described = Products(products.table, np.concatenate([best, distinct]))
-                matrix = describer.match_features(queries[first], described, len(best))
+                matrix = state.describer.match_features(plans[first].query, described, len(best))
                 by_example[rows] = matrix.T[len(best) + column]
             progress("Replaying searches", start + len(some), len(groups))
         matrix = np.ascontiguousarray(by_example.T)
         logged_prices = self._shown["price"].to_numpy()
         np.copyto(matrix[ROW["price"]], logged_prices, where=~np.isnan(logged_prices))
         # Demand counts the whole log, so it would let the prior ranker see the future.
-        matrix[ROW["demand"]] = 0
+        matrix[[ROW["demand"], ROW["past_clicks"]]] = 0
         return matrix
 
 

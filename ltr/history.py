@@ -2,8 +2,9 @@
 
 from array import array
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import compress, count
 from typing import Any
 
 import msgspec
@@ -64,10 +65,10 @@ def _read_searches(
     rows: list[tuple[Any, ...]] = []
     for batch in cluster.scan(cluster.alias("queries"), LoggedSearch, {"query": recent}):
         for search in batch:
-            hits, details = search.query_response_hit_ids or [], search.query_attributes
+            details, (hits, places, costs) = search.query_attributes, _ranked_hits(search)
             products.extend(map(codes.__getitem__, hits))
-            positions.extend(details.positions or range(1, len(hits) + 1))
-            prices.frombytes(np.array(details.prices or [None] * len(hits), np.float64).tobytes())
+            positions.extend(places)
+            prices.frombytes(np.array(costs, np.float64).tobytes())
             filters = (
                 msgspec.json.encode(details.filters, order="sorted") if details.filters else b""
             )
@@ -87,6 +88,20 @@ def _read_searches(
     })  # fmt: skip
     shown = shown.sort_values(["search", "position"], ignore_index=True)
     return in_time.drop(columns="size").reset_index(drop=True), shown, sorted(codes)
+
+
+def _ranked_hits(search: LoggedSearch) -> tuple[Sequence[Any], ...]:
+    """The ids, positions and prices of the hits, without those that a rule pinned."""
+    hits, details = search.query_response_hit_ids or [], search.query_attributes
+    columns = (
+        hits,
+        details.positions or range(1, len(hits) + 1),
+        details.prices or [None] * len(hits),
+    )
+    if not details.pinned:
+        return columns
+    is_ranked = [hit not in details.pinned for hit in hits]
+    return tuple(list(compress(column, is_ranked)) for column in columns)
 
 
 def _read_events(cluster: Cluster, recent: dict[str, Any]) -> pd.DataFrame:

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from rerank.features.describing import Matrix
-from rerank.features.names import ROW
+from rerank.features.names import ROW, Matrix
 from rerank.models.logistic import HIGH, LOW, MISSING, Logistic
 
 Floats = NDArray[np.float64]

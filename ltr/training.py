@@ -55,7 +55,7 @@ def train(
         history = read_history(cluster, days, attribution_days, progress)
         teaching = _teaching_searches(history)
         objective = _choose_objective(history, objective)
-        replay = Replay(cluster, history, state.describer, settings, progress)
+        replay = Replay(cluster, history, state, settings, progress)
         attention = replay.attention()
         examples, rates = replay.examples(attention, replay.shop_rates(attention))
         split = _split(examples, teaching)

@@ -8,10 +8,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from rerank.retrieval import KEYS_ONLY, KeyHit, current_keys, keys_of
-from rerank.table import ProductTable
+from rerank.merchandising import NO_EFFECTS, Effects
+from rerank.retrieval.candidates import KEYS_ONLY, KeyHit, keys_of, look_up_ids
+from rerank.table import Needed, ProductTable
 from shopbase.cluster import Cluster, SearchReply, SourceHit
-from shopbase.documents import Document, Terms
 from shopbase.errors import ClusterError
 
 FETCH_PRODUCTS = 1000
@@ -19,15 +19,7 @@ PRELOAD_SHARE = 0.8
 """Preloading leaves the rest of the budget for the products that it did not reach."""
 
 
-class _Needed(msgspec.Struct, gc=False):
-    """The part of a Document that is worth decoding here."""
-
-    key: int
-    product: msgspec.Raw
-    terms: Terms
-
-
-_REPLY = msgspec.json.Decoder(SearchReply[SourceHit[_Needed]])
+_REPLY = msgspec.json.Decoder(SearchReply[SourceHit[Needed]])
 
 
 class ProductChangedError(ClusterError):
@@ -41,6 +33,9 @@ class Products:
     table: ProductTable
     rows: NDArray[np.int64]
 
+    def ids(self) -> list[str]:
+        return list(map(self.table.ids.__getitem__, self.rows.tolist()))
+
 
 class ProductCache:
     """When the table outgrows the budget, a new one starts; running searches keep the old one."""
@@ -53,18 +48,20 @@ class ProductCache:
     def by_keys(self, keys: list[int]) -> Products:
         return self._gather(self._open_table(), keys)
 
-    def by_ids(self, ids: list[str]) -> Products:
-        """One row for each id, known or not."""
+    def by_ids(
+        self, ids: list[str], effects: Effects = NO_EFFECTS
+    ) -> tuple[Products, list[KeyHit]]:
+        """One row and one hit for each id, known or not."""
         table = self._open_table()
-        key_of: dict[str, int] = {}
+        hit_of: dict[str, KeyHit] = {}
         for start in range(0, len(ids), FETCH_PRODUCTS):
-            keys = current_keys(self._cluster, ids[start : start + FETCH_PRODUCTS])
-            rows = self._gather(table, keys).rows.tolist()
-            key_of.update(zip(map(table.ids.__getitem__, rows), keys, strict=True))
-        if unknown := [product_id for product_id in ids if product_id not in key_of]:
+            found = look_up_ids(self._cluster, ids[start : start + FETCH_PRODUCTS], effects)
+            hit_of.update(zip(self._gather(table, keys_of(found)).ids(), found, strict=True))
+        if unknown := [product_id for product_id in ids if product_id not in hit_of]:
             with self._adding:
-                key_of.update(zip(unknown, table.add_unknown(unknown), strict=True))
-        return self._gather(table, list(map(key_of.__getitem__, ids)))
+                hit_of.update(zip(unknown, map(KeyHit.of, table.add_unknown(unknown)), strict=True))
+        hits = list(map(hit_of.__getitem__, ids))
+        return self._gather(table, keys_of(hits)), hits
 
     def preload(self, should_stop: Callable[[], bool]) -> None:
         """Read as much of the catalogue as the budget allows."""
@@ -99,4 +96,4 @@ class ProductCache:
             body = {"size": len(some), "query": {"terms": {"key": some}}}
             sources = [hit.source for hit in self._cluster.fetch(path, body, _REPLY).hits.hits]
             with self._adding:
-                table.add([Document(s.key, s.product, s.terms) for s in sources])
+                table.add(sources)

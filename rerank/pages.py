@@ -19,6 +19,8 @@ class Hit(msgspec.Struct, omit_defaults=True, gc=False):
     position: int
     score: float
     product_json: EncodedProduct = msgspec.field(name="product", default=None)
+    pinned: bool = False
+    highlights: dict[str, str] | None = None
     explanation: Explanation | None = None
 
     @property
@@ -31,9 +33,14 @@ class Hit(msgspec.Struct, omit_defaults=True, gc=False):
         return f"Hit(id={self.id!r}, position={self.position}, score={self.score:.4g}, {title=})"
 
 
-class FacetValue(msgspec.Struct):
+class FacetValue(msgspec.Struct, omit_defaults=True):
     value: str
     count: int
+    gte: float | None = None
+    lt: float | None = None
+    """The bounds of a price range."""
+    children: list["FacetValue"] = []
+    """A category's subcategories."""
 
 
 class Page(msgspec.Struct, kw_only=True):
@@ -42,9 +49,16 @@ class Page(msgspec.Struct, kw_only=True):
     model: str | None
     fallback: str | None
     """Why the learned ranker did not rank this page: `no_model` or `broken_model`."""
+    corrected_query: str | None
+    relaxed: bool
+    """No product had all the words, so these have some of them."""
+    redirect: str | None
     total: int
+    total_is_lower_bound: bool
     hits: list[Hit]
     facets: dict[str, list[FacetValue]]
+    cursor: str | None
+    """Send it with the next offset to keep this order."""
 
     def to_dict(self) -> dict[str, Any]:
         """The page as the HTTP service sends it."""

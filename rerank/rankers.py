@@ -3,13 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rerank.features.describing import Matrix
-from rerank.features.names import ROW
+from rerank.features.names import ROW, Matrix
 from rerank.models.model import Model
 from shopbase.settings import RankingSettings
 
@@ -18,6 +17,7 @@ Stage = Callable[[Matrix], Factors]
 
 NO_MATCH = 1e-6
 """The text factor of a product without the query's terms, so that other factors still order it."""
+TIE_BREAK = 1e-9
 MATCH_POWER = 2
 """Caution grows by this much for each factor that could lift a poor match."""
 LEAST_SHARE = 0.4
@@ -34,26 +34,57 @@ class Ranker:
         return {name: stage(matrix) for name, stage in self.stages.items()}
 
     def score(self, matrix: Matrix) -> Factors:
-        return math.prod(self.factors(matrix).values())  # type: ignore[return-value]
+        return multiplied(self.factors(matrix))
+
+
+def multiplied(factors: dict[str, Factors]) -> Factors:
+    return reduce(np.multiply, factors.values())
+
+
+def match_stages(settings: RankingSettings) -> dict[str, Stage]:
+    """How well a product's text answers the query."""
+
+    def scaled(name: str, strength: float) -> Stage:
+        return lambda matrix: np.exp(strength * _row_or(matrix, name, 0))
+
+    return {
+        "bm25f": lambda matrix: np.maximum(_row_or(matrix, "bm25f", 0), NO_MATCH),
+        "coverage": lambda matrix: np.exp(
+            settings.coverage_strength * (_row_or(matrix, "coverage", 0) - 1)
+        ),
+        "proximity": scaled("title_proximity", settings.proximity_strength),
+        "accessory": scaled("accessory", -settings.accessory_strength),
+        "meaning": scaled("similarity", settings.meaning_strength),
+    }
 
 
 def fixed_rankers(settings: RankingSettings) -> dict[str, Ranker]:
-    """The rankers that need no training. `prior` is the model of Soulier et al. (2016)."""
-
-    def text(matrix: Matrix) -> Factors:
-        return np.fmax(matrix[ROW["bm25f"]], NO_MATCH, dtype=np.float64)  # type: ignore[no-any-return]
+    """The rankers that need no training. `prior` is the model of Soulier et al. (2016), and the
+    last two follow the other Living Labs entries that they describe."""
 
     def category(matrix: Matrix) -> Factors:
         return _row_or(matrix, "category_prior", 1) ** settings.category_strength
 
     def popularity(matrix: Matrix) -> Factors:
         level = _row_or(matrix, "popularity", 0) + matrix[ROW["demand"]]
-        return np.exp(settings.popularity_strength * level)  # type: ignore[no-any-return]
+        return np.asarray(np.exp(settings.popularity_strength * level))
 
-    return {
-        "bm25f": Ranker("bm25f", {"bm25f": text}),
-        "prior": Ranker("prior", {"bm25f": text, "category": category, "popularity": popularity}),
+    match = match_stages(settings)
+    stages = {
+        "bm25f": {"bm25f": match["bm25f"]},
+        "prior": {**match, "category": category, "popularity": popularity},
+        "historical_clicks": {
+            "clicks": lambda matrix: 1 + _row_or(matrix, "past_clicks", 0),
+            "tie_break": lambda matrix: 1 + TIE_BREAK * _row_or(matrix, "bm25f", 0),
+        },
+        "field_mapping": {
+            "likelihood": lambda matrix: np.exp(
+                _row_or(matrix, "field_mapping", math.log(NO_MATCH))
+            ),
+            "click_prior": lambda matrix: 1 / (1 - _row_or(matrix, "demand", 0)),
+        },
     }
+    return {name: Ranker(name, some) for name, some in stages.items()}
 
 
 def learned_ranker(model: Model) -> Ranker:
@@ -72,7 +103,7 @@ def _caution(match_power: float, weighs_price: bool, matrix: Matrix) -> Factors:
     clicks for this query vouch for it. Without this, the top goes to the luckiest guess among
     products that the log never showed."""
     doubt = 1 / (1 + _row_or(matrix, "pair_clicks", 0))
-    factors = np.maximum(_row_or(matrix, "bm25f_share", 1), LEAST_SHARE) ** (match_power * doubt)
+    factors = np.maximum(_row_or(matrix, "match_share", 1), LEAST_SHARE) ** (match_power * doubt)
     if weighs_price:
         factors /= np.maximum(_row_or(matrix, "price_over_typical", 1), 1) ** (np.sqrt(doubt) / 2)
     return factors

@@ -30,7 +30,7 @@ class Range(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     lt: Bound = None
 
 
-Filter = Annotated[list[Value], Meta(max_length=1000)] | Value | Range
+Filter = Annotated[list[Value | Range], Meta(max_length=1000)] | Value | Range
 Filters = Annotated[dict[Name, Filter], Meta(max_length=50)]
 
 
@@ -43,17 +43,23 @@ class Request(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class SearchRequest(Request, kw_only=True):
-    query: str
+    query: str = ""
     size: Annotated[int, Meta(ge=0, le=MAX_SIZE)] = 24
     offset: Annotated[int, Meta(ge=0)] = 0
     filters: Filters = {}
     facets: Annotated[list[Name], Meta(max_length=20)] = []
     sort: Sort = "relevance"
+    match: Literal["any", "all"] | None = None
+    spelling: bool | None = None
+    highlight: bool = False
+    cursor: Annotated[bytes, Meta(max_length=4 * MAX_SIZE)] | None = None
 
     def __post_init__(self) -> None:
         _check_length(self.query)
         if not self.query.strip() and not self.filters:
             raise InputError("The query is empty. Give words to search for, or a filter to browse.")
+        if len(self.cursor or b"") % 4:
+            raise InputError("The cursor is damaged. Send it as the first page gave it.")
         if self.offset + self.size > MAX_DEPTH:
             raise InputError(
                 f"Pages end at result {MAX_DEPTH:,}. Narrow the search with words or filters."
@@ -69,6 +75,7 @@ class RerankRequest(Request, kw_only=True):
 
 
 R = TypeVar("R", bound=Request)
+T = TypeVar("T")
 
 
 def checked(request_type: type[R], values: dict[str, Any]) -> R:
@@ -76,10 +83,14 @@ def checked(request_type: type[R], values: dict[str, Any]) -> R:
     given = {
         name: values[name] for name in request_type.__struct_fields__ if values[name] is not None
     }
+    return converted(request_type, given, "request")
+
+
+def converted(record_type: type[T], value: Any, name: str) -> T:
     try:
-        return msgspec.json.decode(_ENCODER.encode(given), type=request_type)
+        return msgspec.json.decode(_ENCODER.encode(value), type=record_type)
     except (msgspec.ValidationError, UnicodeError, TypeError, RecursionError) as error:
-        raise InputError(f"Correct the request: {error}.") from None
+        raise InputError(f"Correct the {name}: {error}.") from None
 
 
 def _plain(value: Any) -> Any:

@@ -2,27 +2,26 @@
 
 import time
 import uuid
+from base64 import b64encode
 from contextlib import suppress
-from datetime import UTC, datetime
+from dataclasses import dataclass
 
-import msgspec
-import numpy as np
-
-from rerank.arranging import best_first, explain, make_hits
 from rerank.background import Repeater
 from rerank.cache import ProductCache, ProductChangedError, Products
 from rerank.models.model import warm_up_models
+from rerank.page.arranging import arrange, rule_factors
+from rerank.page.cursors import Cursors
+from rerank.page.hits import correction_shown, explain, highlight, make_hits
 from rerank.pages import Page
-from rerank.query import Query, understand
+from rerank.rankers import multiplied
 from rerank.requests import RerankRequest, SearchRequest
-from rerank.retrieval import Matches, retrieve
+from rerank.retrieval.candidates import Matches, keys_of, retrieve
+from rerank.retrieval.matching import Plan
 from rerank.searchlog import SearchLog
 from rerank.state import State, StateReader
-from rerank.table import PRICE
 from shopbase.cluster import Cluster
 from shopbase.errors import NoCatalogError
-from shopbase.settings import RankingSettings
-from shopbase.ubi import LoggedSearch, SearchAttributes
+from shopbase.settings import Settings
 
 WATCH_SECONDS = 1.0
 PRELOAD_AFTER_SEARCHES = 50
@@ -30,12 +29,23 @@ PRELOAD_AFTER_SEARCHES = 50
 ATTEMPTS = 3
 
 
+@dataclass(slots=True)
+class Candidates:
+    plan: Plan
+    matches: Matches
+    products: Products
+    window: int
+    """How many of the first products are re-ranked."""
+    wanted: slice
+    relaxed: bool = False
+
+
 class Searcher:
-    def __init__(self, cluster: Cluster, settings: RankingSettings) -> None:
+    def __init__(self, cluster: Cluster, settings: Settings) -> None:
         self.state = StateReader(cluster, settings)
-        self.cache = ProductCache(cluster, settings.cache_megabytes)
+        self.cache = ProductCache(cluster, settings.ranking.cache_megabytes)
         self.log = SearchLog(cluster)
-        self._cluster, self._window = cluster, settings.window
+        self._cluster, self._window, self._cursors = cluster, settings.ranking.window, Cursors()
         self._watcher = Repeater(cluster, "Watching the shop", WATCH_SECONDS, self._watch)
         self._searches, self._preloaded = 0, ""
 
@@ -50,7 +60,7 @@ class Searcher:
     def warm_up(self) -> None:
         """Compile the kernels and fill the cache, so that no request waits for either."""
         state = self.state.refresh()
-        self.answer(SearchRequest(query="warm up", facets=["brand"], log=False))
+        self.answer(SearchRequest(query="warmedupzq", facets=["brand"], spelling=True, log=False))
         warm_up_models()
         self._preload(state)
 
@@ -59,62 +69,84 @@ class Searcher:
         self.log.close()
 
     def _answer(self, request: SearchRequest | RerankRequest) -> Page:
-        if isinstance(request, SearchRequest):
-            return self._search(self.state.current(), request)
-        return self._rerank(self.state.current(), request)
-
-    def _search(self, state: State, request: SearchRequest) -> Page:
-        query = understand(request.query, state.describer.language)
-        # Pages cut one order: the re-ranked window, then the rest as OpenSearch ranks it.
-        is_reranked = request.sort == "relevance" and request.offset < self._window
-        window, start = (self._window, 0) if is_reranked else (0, request.offset)
-        end = request.offset + request.size
-        matches = retrieve(self._cluster, query, request, start, max(end, window))
-        if not matches.total and not state.describer.product_count:
-            raise self._cluster.no_catalog()
-        products = self.cache.by_keys(matches.keys)
-        wanted = slice(request.offset - start, end - start)
-        return self._page(state, request, query, matches, products, window, wanted)
-
-    def _rerank(self, state: State, request: RerankRequest) -> Page:
-        query = understand(request.query or "", state.describer.language)
-        ids = list(dict.fromkeys(map(str, request.ids)))
-        products, matches = self.cache.by_ids(ids), Matches([], len(ids), {})
-        return self._page(state, request, query, matches, products, len(ids), slice(None))
-
-    def _page(
-        self,
-        state: State,
-        request: SearchRequest | RerankRequest,
-        query: Query,
-        matches: Matches,
-        products: Products,
-        window: int,
-        wanted: slice,
-    ) -> Page:
+        state, now = self.state.current(), time.time()
         ranker, fallback = state.choose(request.ranker)
-        now, table, rows = time.time(), products.table, products.rows
-        matrix = state.describer.describe(query, Products(table, rows[:window]), state.rates, now)
-        scores = ranker.score(matrix)
-        order = best_first(scores)
-        rows[:window] = rows[order]
-        shown, scored = Products(table, rows[wanted]), order[wanted]
-        is_search = isinstance(request, SearchRequest)
-        offset = request.offset if isinstance(request, SearchRequest) else 0
+        search = request if isinstance(request, SearchRequest) else None
+        found = (
+            self._find(state, request, now)
+            if isinstance(request, SearchRequest)
+            else self._look_up(state, request, now)
+        )
+        plan, rows, hits = found.plan, found.products.rows, found.matches.hits[: found.window]
+        window = Products(found.products.table, rows[: found.window])
+
+        matrix = state.describer.describe(plan.query, window, state.rates, now)
+        factors = ranker.factors(matrix)
+        if plan.effects.boosts:
+            factors["boost"] = rule_factors(plan, hits)
+        scores = multiplied(factors)
+
+        order, cursor = arrange(plan, hits, window, matrix, scores), b""
+        if search and found.window:
+            order, cursor = self._cursors.settle(search, window, order, now)
+        rows[: found.window] = rows[order]
+        shown, scored = Products(window.table, rows[found.wanted]), order[found.wanted]
         page = Page(
             query_id=uuid.uuid4().hex,
             ranker=ranker.name,
             model=ranker.model,
             fallback=fallback,
-            total=matches.total,
-            hits=make_hits(shown, scores[scored].tolist(), offset, with_products=is_search),
-            facets=matches.facets,
+            corrected_query=correction_shown(plan.query, found.products),
+            relaxed=found.relaxed,
+            redirect=plan.effects.redirect,
+            total=found.matches.total,
+            total_is_lower_bound=found.matches.total_is_lower_bound,
+            hits=make_hits(
+                shown, scores[scored].tolist(), search.offset if search else 0, bool(search)
+            ),
+            facets=found.matches.facets,
+            cursor=b64encode(cursor).decode() or None,
         )
+        for hit in page.hits if plan.effects.pins else ():
+            hit.pinned = hit.id in plan.effects.pins
+        if search and search.highlight:
+            highlight(page.hits, plan.query, state.interpreter.analyzer)
         if request.explain:
-            explain(page.hits, ranker, np.ascontiguousarray(matrix[:, scored]))
-        if request.log:
-            self.log.add(_logged(request, page, shown, now))
+            explain(page.hits, {name: f[scored] for name, f in factors.items()}, matrix[:, scored])
+        if request.log and not page.redirect:
+            self.log.add(request, page, shown, now)
         return page
+
+    def _find(self, state: State, request: SearchRequest, now: float) -> Candidates:
+        plan = state.plan(request.query, request.filters, request.spelling, now)
+        by_relevance = request.sort == "relevance"
+        # Another sort would put weak matches on top, so it needs all the words unless told.
+        plan.all_words = (
+            request.match == "all" if request.match else plan.all_words or not by_relevance
+        )
+        if not by_relevance and plan.effects.pins:
+            plan.effects.pins = {}
+        # Pages cut one order: the re-ranked window, then the rest as OpenSearch ranks it.
+        is_reranked = by_relevance and request.offset < self._window
+        window, start = (self._window, 0) if is_reranked else (0, request.offset)
+        end = request.offset + request.size
+        asked = start, max(end, window), request.sort, request.facets
+        matches = retrieve(self._cluster, plan, *asked)
+        if relaxed := plan.all_words and not matches.total and len(plan.query.typed) > 1:
+            plan.all_words = False
+            matches = retrieve(self._cluster, plan, *asked)
+        if not matches.total and not state.describer.statistics.facts.products:
+            raise self._cluster.no_catalog()
+        products = self.cache.by_keys(keys_of(matches.hits))
+        return Candidates(
+            plan, matches, products, window, slice(request.offset - start, end - start), relaxed
+        )
+
+    def _look_up(self, state: State, request: RerankRequest, now: float) -> Candidates:
+        plan = state.plan(request.query or "", {}, None, now)
+        ids = list(dict.fromkeys(map(str, request.ids)))
+        products, hits = self.cache.by_ids(ids, plan.effects)
+        return Candidates(plan, Matches(hits, len(ids)), products, len(ids), slice(None))
 
     def _watch(self) -> None:
         with suppress(NoCatalogError):
@@ -126,33 +158,3 @@ class Searcher:
         if self._preloaded != state.index:
             self.cache.preload(self._watcher.stopping.is_set)
             self._preloaded = state.index
-
-
-def _logged(
-    request: SearchRequest | RerankRequest, page: Page, shown: Products, now: float
-) -> LoggedSearch:
-    attributes = SearchAttributes(
-        origin="rerank",
-        session_id=_name(request.session_id),
-        ranker=page.ranker,
-        model=page.model,
-        prices=shown.table.columns.numbers[shown.rows, PRICE].tolist(),  # NaN is written as null.
-        total=page.total,
-    )
-    if isinstance(request, SearchRequest):
-        attributes.origin = "search"
-        attributes.positions = [hit.position for hit in page.hits] if request.offset else None
-        attributes.filters = msgspec.to_builtins(request.filters) if request.filters else None
-        attributes.sort = request.sort if request.sort != "relevance" else None
-    return LoggedSearch(
-        query_id=page.query_id,
-        timestamp=datetime.fromtimestamp(now, UTC),
-        user_query=request.query or "",
-        client_id=_name(request.user_id),
-        query_response_hit_ids=[hit.id for hit in page.hits],
-        query_attributes=attributes,
-    )
-
-
-def _name(given: str | int | None) -> str | None:
-    return None if given is None else str(given).strip() or None

@@ -4,14 +4,19 @@ import atexit
 import logging
 import threading
 from collections import deque
+from datetime import UTC, datetime
 
 import msgspec
 
 from rerank.background import Repeater
+from rerank.cache import Products
+from rerank.pages import Page
+from rerank.requests import RerankRequest, SearchRequest
+from rerank.table import PRICE
 from shopbase.bulk import Write, write_batch
 from shopbase.cluster import Cluster
 from shopbase.errors import ShoprankError
-from shopbase.ubi import LoggedSearch
+from shopbase.ubi import LoggedSearch, SearchAttributes
 
 FLUSH_SECONDS = 0.5
 BATCH_SEARCHES = 2000
@@ -31,11 +36,13 @@ class SearchLog:
         self._writer = Repeater(cluster, "Logging searches", FLUSH_SECONDS, self.flush)
         atexit.register(self.close)
 
-    def add(self, search: LoggedSearch) -> None:
+    def add(
+        self, request: SearchRequest | RerankRequest, page: Page, shown: Products, now: float
+    ) -> None:
         if len(self._waiting) >= MAX_WAITING:
             self.dropped += 1
             return
-        self._waiting.append(search)
+        self._waiting.append(_logged(request, page, shown, now))
         self._writer.ensure_running()
 
     def flush(self) -> None:
@@ -60,3 +67,34 @@ class SearchLog:
                 self.flush()
         except ShoprankError as error:
             logger.warning("%d searches were not logged. %s", len(self._waiting), error)
+
+
+def _logged(
+    request: SearchRequest | RerankRequest, page: Page, shown: Products, now: float
+) -> LoggedSearch:
+    attributes = SearchAttributes(
+        origin="rerank",
+        session_id=_name(request.session_id),
+        ranker=page.ranker,
+        model=page.model,
+        prices=shown.table.columns.numbers[shown.rows, PRICE].tolist(),  # NaN is written as null.
+        pinned=[hit.id for hit in page.hits if hit.pinned] or None,
+        total=page.total,
+    )
+    if isinstance(request, SearchRequest):
+        attributes.origin = "search"
+        attributes.positions = [hit.position for hit in page.hits] if request.offset else None
+        attributes.filters = msgspec.to_builtins(request.filters) if request.filters else None
+        attributes.sort = request.sort if request.sort != "relevance" else None
+    return LoggedSearch(
+        query_id=page.query_id,
+        timestamp=datetime.fromtimestamp(now, UTC),
+        user_query=request.query or "",
+        client_id=_name(request.user_id),
+        query_response_hit_ids=[hit.id for hit in page.hits],
+        query_attributes=attributes,
+    )
+
+
+def _name(given: str | int | None) -> str | None:
+    return None if given is None else str(given).strip() or None

@@ -8,12 +8,17 @@ from typing import Any, TypeVar
 
 from rerank.features.describing import Describer
 from rerank.features.rates import RATES, Rates
+from rerank.merchandising import MERCHANDISING, NO_EFFECTS, Merchandising, RuleBook
 from rerank.models.model import LIVE_MODEL, Model, published_version
+from rerank.query.interpreter import Interpreter
 from rerank.rankers import Ranker, fixed_rankers, learned_ranker
+from rerank.requests import Filters
+from rerank.retrieval.candidates import read_shape
+from rerank.retrieval.matching import CatalogShape, Plan
 from shopbase.cluster import Cluster
 from shopbase.demand import DEMAND, Demand
 from shopbase.errors import FormatError, InputError
-from shopbase.settings import RankingSettings
+from shopbase.settings import QuerySettings, Settings
 from shopbase.statistics import STATISTICS, CatalogStatistics
 from shopbase.store import Head, Store
 
@@ -27,12 +32,32 @@ class State:
     """One consistent view. A search uses the same one from start to end."""
 
     index: str
+    shape: CatalogShape
+    settings: QuerySettings
+    interpreter: Interpreter
+    rule_book: RuleBook
     describer: Describer
     rankers: dict[str, Ranker]
     model: Model | None
     rates: Rates
     fallback: str | None
     """Why there is no learned ranker."""
+
+    def plan(self, text: str, filters: Filters, spelling: bool | None, now: float | None) -> Plan:
+        """Understand a query and, given a time, find the rules that hold for it."""
+        settings, browsed = (
+            self.settings,
+            repr(filters["category"]) if "category" in filters else "",
+        )
+        query = self.interpreter.understand(
+            text, settings.spelling if spelling is None else spelling, browsed
+        )
+        effects = (
+            NO_EFFECTS if now is None else self.rule_book.effects([query.typed, query.meant], now)
+        )
+        return Plan(
+            query, self.shape, filters, effects, settings.match == "all", settings.out_of_stock
+        )
 
     def choose(self, name: str | None) -> tuple[Ranker, str | None]:
         """The ranker that serves a request, and the reason if it is a fallback."""
@@ -45,7 +70,7 @@ class State:
 
 
 class StateReader:
-    def __init__(self, cluster: Cluster, settings: RankingSettings) -> None:
+    def __init__(self, cluster: Cluster, settings: Settings) -> None:
         self._cluster, self._store, self._settings = cluster, Store(cluster), settings
         self._state: State | None = None
         self._is_current = False
@@ -65,21 +90,37 @@ class StateReader:
         """Read whatever has changed in the store."""
         with self._refreshing:
             index = self._cluster.live_index()
-            wanted = (STATISTICS, index or ""), (DEMAND, "live"), LIVE_MODEL
-            statistics_head, demand_head, pointer = self._store.heads(*wanted)
+            wanted = (STATISTICS, index or ""), (DEMAND, "live"), MERCHANDISING, LIVE_MODEL
+            statistics_head, demand_head, rules_head, pointer = self._store.heads(*wanted)
             if not index or not statistics_head:
                 self._state = None
                 raise self._cluster.no_catalog()
             statistics = self._latest(statistics_head, CatalogStatistics.load)
-            demand = self._latest(demand_head, Demand.load) if demand_head else Demand.of({})
+            demand = self._latest(demand_head, Demand.load) if demand_head else Demand.empty()
             model, rates, fallback = self._learned(pointer)
-            rankers = fixed_rankers(self._settings)
+            rankers = fixed_rankers(self._settings.ranking)
             if model:
                 rankers["learned"] = learned_ranker(model)
-            describer = Describer(statistics, demand, self._settings)
-            self._state = State(index, describer, rankers, model, rates, fallback)
+            interpreter, rule_book = self._readers(statistics_head, statistics, rules_head)
+            describer = Describer(statistics, demand, interpreter.marks, self._settings.ranking)
+            reading = read_shape(self._cluster), self._settings.query, interpreter, rule_book
+            self._state = State(index, *reading, describer, rankers, model, rates, fallback)
             self._is_current = True
             return self._state
+
+    def _readers(
+        self, head: Head, statistics: CatalogStatistics, rules_head: Head | None
+    ) -> tuple[Interpreter, RuleBook]:
+        def build() -> tuple[Interpreter, RuleBook]:
+            shop = Merchandising.load(self._store, rules_head) if rules_head else Merchandising()
+            interpreter = Interpreter(
+                statistics, shop.synonyms, self._settings.query.accessory_words
+            )
+            return interpreter, RuleBook(shop.rules, interpreter.plain_terms)
+
+        return self._cached(
+            "readers", head.revision + (rules_head.revision if rules_head else ""), build
+        )
 
     def _learned(self, pointer: Head | None) -> tuple[Model | None, Rates, str | None]:
         """A model that cannot be read leaves the one before it serving, or else the prior."""
@@ -99,8 +140,10 @@ class StateReader:
             return None, Rates.empty(), "broken_model"
 
     def _latest(self, head: Head, load: Callable[[Store, Head], T]) -> T:
-        revision, value = self._loaded.get(head.kind, ("", None))
-        if revision != head.revision:
-            value = load(self._store, head)
-            self._loaded[head.kind] = head.revision, value
-        return value  # type: ignore[no-any-return]
+        return self._cached(head.kind, head.revision, lambda: load(self._store, head))
+
+    def _cached(self, name: str, revision: str, make: Callable[[], T]) -> T:
+        if name not in self._loaded or self._loaded[name][0] != revision:
+            self._loaded[name] = revision, make()
+        value: T = self._loaded[name][1]
+        return value

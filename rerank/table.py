@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from shopbase.documents import POPULARITY_SIGNALS, TEXT_FIELDS, Document
+from shopbase.documents import POPULARITY_SIGNALS, TEXT_FIELDS, Terms
 from shopbase.products import category_nodes
 from shopbase.text import fingerprint, hash_category, hash_terms
 
@@ -16,12 +16,13 @@ FIELD_COUNT = len(TEXT_FIELDS)
 
 # The columns of `numbers`. NaN is a missing value.
 PRICE, LIST_PRICE, RATING, PHOTOS, RELEASED, IN_STOCK, SIGNALS = range(7)
-DISTINCT_TERMS = SIGNALS + len(POPULARITY_SIGNALS)
+TITLE_CODES = SIGNALS + len(POPULARITY_SIGNALS)
+DISTINCT_TERMS = TITLE_CODES + 1
 NUMBER_COUNT = DISTINCT_TERMS + FIELD_COUNT
 
 # The columns of `places`: where each text field starts in `tokens`, then these.
-PATHS_START, PATHS_END, ID_KEY, MAIN_CATEGORY, IS_KNOWN, PLACE_COUNT = range(
-    FIELD_COUNT, FIELD_COUNT + 6
+PATHS_START, PATHS_END, VECTOR_END, ID_KEY, MAIN_CATEGORY, IS_KNOWN, PLACE_COUNT = range(
+    FIELD_COUNT, FIELD_COUNT + 7
 )
 END_OF_PATH = 0
 
@@ -33,7 +34,16 @@ class Columns(NamedTuple):
     numbers: NDArray[np.float64]
     places: NDArray[np.int64]
     tokens: NDArray[np.uint32]
-    """Each product's term hashes, field by field, then the nodes of its category paths."""
+    """Each product's term hashes, field by field; its category paths' nodes; its vector."""
+
+
+class Needed(msgspec.Struct, gc=False):
+    """The part of a Document that ranking reads."""
+
+    key: int
+    product: msgspec.Raw
+    terms: Terms
+    vector: bytes = b""
 
 
 class _Ranked(msgspec.Struct, gc=False):
@@ -71,7 +81,7 @@ class ProductTable:
         self.size_bytes = 0
         self._token_count = 0
 
-    def add(self, documents: list[Document]) -> None:
+    def add(self, documents: list[Needed]) -> None:
         rows = [_row(document) for document in documents if document.key not in self.row_of]
         if rows:
             self._append(rows)
@@ -79,7 +89,7 @@ class ProductTable:
     def add_unknown(self, ids: list[str]) -> list[int]:
         """Stand-ins for products that the catalogue lacks. Gives their keys."""
         id_keys = [fingerprint(product_id.encode()) for product_id in ids]
-        numbers, lengths = [math.nan] * NUMBER_COUNT, [0] * (FIELD_COUNT + 1)
+        numbers, lengths = [math.nan] * NUMBER_COUNT, [0] * (FIELD_COUNT + 2)
         rows = [
             _Row(~key, product_id, msgspec.Raw(), numbers, lengths, [key, 0, False], hash_terms([]))
             for product_id, key in zip(ids, id_keys, strict=True)
@@ -121,7 +131,7 @@ class _Row(NamedTuple):
     tokens: NDArray[np.uint32]
 
 
-def _row(document: Document) -> _Row:
+def _row(document: Needed) -> _Row:
     product = _RANKED.decode(document.product)
     fields = [text.encode().split() for text in msgspec.structs.astuple(document.terms)]
     tokens = hash_terms([term for terms in fields for term in terms])
@@ -136,17 +146,19 @@ def _row(document: Document) -> _Row:
         product.released.timestamp() if product.released else math.nan,
         math.nan if product.in_stock is None else product.in_stock,
         *[getattr(product, signal) for signal in POPULARITY_SIGNALS],
+        document.terms.title.count("#"),
         *[len(set(terms)) for terms in fields],
     ]
+    vector = np.frombuffer(document.vector, np.uint32)
     main_category = hash_category(product.category[0]) if paths else 0
     return _Row(
         document.key,
         product.id,
         document.product.copy(),  # Otherwise it would keep the whole reply alive.
         numbers,
-        [*map(len, fields), len(paths)],
+        [*map(len, fields), len(paths), len(vector)],
         [fingerprint(product.id.encode()), main_category, True],
-        np.concatenate([tokens, np.array(paths, np.uint32)]) if paths else tokens,
+        np.concatenate([tokens, np.array(paths, np.uint32), vector]),
     )
 
 

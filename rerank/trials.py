@@ -1,13 +1,11 @@
-"""One query's candidates, held so that other ranking settings can be tried on them."""
+"""Queries' candidates, held so that other ranking settings can be tried on them."""
 
 import time
 
-from rerank.arranging import best_first
 from rerank.features.describing import Describer
-from rerank.query import understand
+from rerank.page.arranging import arrange, rule_factors
 from rerank.rankers import fixed_rankers
-from rerank.requests import SearchRequest
-from rerank.retrieval import retrieve
+from rerank.retrieval.candidates import keys_of, retrieve
 from rerank.searcher import Searcher
 from shopbase.cluster import Cluster
 from shopbase.settings import RankingSettings
@@ -17,21 +15,22 @@ class Trials:
     def __init__(
         self, cluster: Cluster, searcher: Searcher, queries: list[str], window: int
     ) -> None:
-        self._state = searcher.state.refresh()
+        self._state, self._now = searcher.state.refresh(), time.time()
         self._candidates = []
         for text in queries:
-            query = understand(text, self._state.describer.language)
-            keys = retrieve(cluster, query, SearchRequest(query=text), 0, window).keys
-            self._candidates.append((query, searcher.cache.by_keys(keys)))
+            plan = self._state.plan(text, {}, None, self._now)
+            hits = retrieve(cluster, plan, 0, window).hits
+            self._candidates.append((plan, hits, searcher.cache.by_keys(keys_of(hits))))
 
     def rankings(self, settings: RankingSettings, depth: int) -> list[list[str]]:
         """For each query, the first ids that the prior ranker gives under `settings`."""
+        state, ranker, rankings = self._state, fixed_rankers(settings)["prior"], []
         describer = Describer(
-            self._state.describer.statistics, self._state.describer.demand, settings
+            state.describer.statistics, state.describer.demand, state.interpreter.marks, settings
         )
-        ranker, rankings = fixed_rankers(settings)["prior"], []
-        for query, products in self._candidates:
-            matrix = describer.describe(query, products, self._state.rates, time.time())
-            rows = products.rows[best_first(ranker.score(matrix))[:depth]]
+        for plan, hits, products in self._candidates:
+            matrix = describer.describe(plan.query, products, state.rates, self._now)
+            scores = ranker.score(matrix) * (rule_factors(plan, hits) if plan.effects.boosts else 1)
+            rows = products.rows[arrange(plan, hits, products, matrix, scores)[:depth]]
             rankings.append([products.table.ids[row] for row in rows.tolist()])
         return rankings

@@ -9,7 +9,7 @@ from rerank.compiling import compiled
 from rerank.features.names import ROW
 from rerank.table import END_OF_PATH, PATHS_END, PATHS_START, PRICE
 
-BM25F, BM25F_SHARE, MATCH_LOG_PRICE = ROW["bm25f"], ROW["bm25f_share"], ROW["match_log_price"]
+MATCH, MATCH_SHARE, MATCH_LOG_PRICE = ROW["match"], ROW["match_share"], ROW["match_log_price"]
 CATEGORY_SHARE, TYPICAL_CATEGORY_SHARE = ROW["category_share"], ROW["typical_category_share"]
 
 VOTE_SHARPNESS = 4
@@ -31,12 +31,12 @@ def describe_context(
     """The first `voters` products are the query's best matches."""
     best = 0.0
     for column in range(voters):
-        if out[BM25F, column] > best:
-            best = out[BM25F, column]
+        if out[MATCH, column] > best:
+            best = out[MATCH, column]
     votes = np.zeros(len(rows))
     for column in range(len(rows)):
-        share = out[BM25F, column] / best if best else np.nan
-        out[BM25F_SHARE, column] = share
+        share = out[MATCH, column] / best if best else np.nan
+        out[MATCH_SHARE, column] = share
         if column < voters:
             votes[column] = share**VOTE_SHARPNESS if share >= 0 else 0.0 if best else 1.0
     total = weight = 0.0

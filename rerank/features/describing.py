@@ -6,28 +6,33 @@ from numpy.typing import NDArray
 
 from rerank.cache import Products
 from rerank.features.context import describe_context
+from rerank.features.meaning import describe_meaning
 from rerank.features.moment import add_moment_features
-from rerank.features.names import ROWS
+from rerank.features.names import ROW, ROWS, Matrix
 from rerank.features.product import describe_products
 from rerank.features.rates import Rates, look_up
 from rerank.features.text import describe_text
-from rerank.query import Query
+from rerank.query.record import Query
+from rerank.rankers import Ranker, match_stages
 from rerank.table import ID_KEY, MAIN_CATEGORY
-from shopbase.demand import Demand
+from shopbase.demand import Demand, typed_key
 from shopbase.settings import RankingSettings
 from shopbase.statistics import CatalogStatistics
-
-Matrix = NDArray[np.float32]
 
 
 class Describer:
     def __init__(
-        self, statistics: CatalogStatistics, demand: Demand, settings: RankingSettings
+        self,
+        statistics: CatalogStatistics,
+        demand: Demand,
+        marks: tuple[NDArray[np.uint32], ...],
+        settings: RankingSettings,
     ) -> None:
-        self.language, self.product_count = statistics.facts.language, statistics.facts.products
         self.statistics, self.demand = statistics, demand
         per_field = [msgspec.structs.astuple(values) for values in (settings.weights, settings.b)]
+        self._match = Ranker("match", match_stages(settings))
         self._text_inputs = (
+            marks,
             statistics.terms,
             statistics.term_counts,
             statistics.field_totals,
@@ -41,14 +46,30 @@ class Describer:
             statistics.popularity_scales,
             demand.products,
             demand.levels,
+            demand.pairs,
+            demand.pair_clicks,
         )
 
     def match_features(self, query: Query, products: Products, best_matches: int) -> Matrix:
         """The first `best_matches` of the products set the query's categories and usual price."""
         rows, (numbers, places, tokens) = products.rows, products.table.columns
         out = np.full((len(ROWS), len(rows)), np.nan, np.float32)
-        describe_text(out, rows, numbers, places, tokens, query.hashes, *self._text_inputs)
-        describe_products(out, rows, numbers, places, *self._product_inputs)
+        describe_text(
+            out,
+            rows,
+            numbers,
+            places,
+            tokens,
+            query.hashes,
+            query.table(),
+            query.wants_accessory,
+            *self._text_inputs,
+        )
+        describe_products(out, rows, numbers, places, *self._product_inputs, typed_key(query.text))
+        if query.vector:
+            describe_meaning(out, rows, places, tokens, query.vector.result()[0])
+        if query.typed:
+            out[ROW["match"]] = self._match.score(out)
         describe_context(out, rows, numbers, places, tokens, best_matches)
         return out
 

@@ -1,5 +1,8 @@
 """The rows of a feature matrix."""
 
+import numpy as np
+from numpy.typing import NDArray
+
 from shopbase.documents import TEXT_FIELDS
 
 # The 17 relevance features of Hong's talk on revenue ranking at Etsy, for each text field.
@@ -9,7 +12,10 @@ FIELD_FEATURES = (
     "lm_dirichlet", "lm_jelinek_mercer", "lm_absolute",
 )  # fmt: skip
 TEXT = tuple(f"{field}_{feature}" for field in TEXT_FIELDS for feature in FIELD_FEATURES)
-MATCH = ("bm25f", "bm25f_share", "coverage", "title_coverage", "title_proximity", "query_terms")
+MATCH = (
+    "bm25f", "coverage", "title_coverage", "title_proximity", "accessory", "similarity",
+    "field_mapping", "match_share", "query_terms",
+)  # fmt: skip
 PRODUCT = ("popularity", "rating", "review_count", "photos", "in_stock")
 MOMENT = (
     "price", "price_minus_category_mean", "price_over_category_mean", "price_over_typical",
@@ -23,7 +29,9 @@ FEATURES = (*TEXT, *MATCH, *PRODUCT, *MOMENT)
 # Carried from one step to the next, or read by a ranker's fixed stages alone.
 WORKING = (
     "list_price", "released_day", "category_mean_price", "match_log_price", "category_share",
-    "typical_category_share", "demand", "pair_clicks",
+    "typical_category_share", "demand", "pair_clicks", "match", "past_clicks",
 )  # fmt: skip
 ROWS = (*FEATURES, *WORKING)
 ROW = {name: row for row, name in enumerate(ROWS)}
+
+Matrix = NDArray[np.float32]

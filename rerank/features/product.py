@@ -32,7 +32,7 @@ COPIED = (
     (ROW["review_count"], SIGNALS + POPULARITY_SIGNALS.index("review_count")),
 )
 POPULARITY, DEMAND, RELEASED_DAY = ROW["popularity"], ROW["demand"], ROW["released_day"]
-CATEGORY_MEAN_PRICE = ROW["category_mean_price"]
+CATEGORY_MEAN_PRICE, PAST_CLICKS = ROW["category_mean_price"], ROW["past_clicks"]
 
 
 @compiled
@@ -46,6 +46,9 @@ def describe_products(
     popularity_scales: NDArray[np.float64],
     demand_products: NDArray[np.int64],
     demand_levels: NDArray[np.float64],
+    demand_pairs: NDArray[np.int64],
+    pair_clicks: NDArray[np.float64],
+    typed_key: int,
 ) -> None:
     for column, row in enumerate(rows):
         for feature, number in COPIED:
@@ -54,6 +57,8 @@ def describe_products(
         out[POPULARITY, column] = _popularity(numbers[row, SIGNALS:], popularity_scales)
         demanded = find(demand_products, places[row, ID_KEY])
         out[DEMAND, column] = demand_levels[demanded] if demanded >= 0 else 0.0
+        clicked = find(demand_pairs, typed_key ^ places[row, ID_KEY])
+        out[PAST_CLICKS, column] = pair_clicks[clicked] if clicked >= 0 else 0.0
         priced = find(categories, places[row, MAIN_CATEGORY])
         if priced >= 0 and places[row, IS_KNOWN]:
             out[CATEGORY_MEAN_PRICE, column] = category_prices[priced]

@@ -7,19 +7,27 @@ from numpy.typing import NDArray
 
 from rerank.compiling import compiled
 from rerank.features.names import FIELD_FEATURES, ROW
-from rerank.table import DISTINCT_TERMS, FIELD_COUNT, IS_KNOWN
+from rerank.features.product import find
+from rerank.features.title import PLACES, is_accessory, proximity
+from rerank.query.record import END, HASHES, LENGTH, PERCENT, START
+from rerank.table import DISTINCT_TERMS, FIELD_COUNT, IS_KNOWN, TITLE_CODES
 from shopbase.statistics import OCCURRENCES, PRODUCTS_WITH, PRODUCTS_WITH_ANYWHERE
 
 PER_FIELD = len(FIELD_FEATURES)
 TITLE = 0
 BM25F, COVERAGE, TITLE_COVERAGE = ROW["bm25f"], ROW["coverage"], ROW["title_coverage"]
-TITLE_PROXIMITY, QUERY_TERMS = ROW["title_proximity"], ROW["query_terms"]
+TITLE_PROXIMITY, ACCESSORY, QUERY_TERMS = (
+    ROW["title_proximity"],
+    ROW["accessory"],
+    ROW["query_terms"],
+)
+FIELD_MAPPING = ROW["field_mapping"]
 
 JELINEK_MERCER_LAMBDA = 0.1
 ABSOLUTE_DISCOUNT = 0.7
 
 # The planes of the `rarity` array.
-IDF, LOG_IDF, ICF, COLLECTION_SHARE = range(4)
+IDF, LOG_IDF, ICF, COLLECTION_SHARE, MAPPING, PLANES = range(6)
 
 Floats = NDArray[np.float64]
 
@@ -32,6 +40,9 @@ def describe_text(
     places: NDArray[np.int64],
     tokens: NDArray[np.uint32],
     query: NDArray[np.uint32],
+    readings: NDArray[np.int64],
+    wants_accessory: bool,
+    marks: tuple[NDArray[np.uint32], ...],
     terms: NDArray[np.uint32],
     term_counts: NDArray[np.uint32],
     field_totals: Floats,
@@ -39,36 +50,67 @@ def describe_text(
     k1: float,
     field_settings: Floats,
 ) -> None:
-    """`field_settings` holds each field's weight, then each field's b."""
+    """`field_settings` holds each field's weight, then each field's b.
+
+    In BM25F a slot scores by its best reading. The features of a field count any reading in full.
+    """
     idf, rarity = _rarities(query, terms, term_counts, field_totals, product_count)
     idf_total = max(idf.sum(), 1e-9)
-    tf, weighted_tf, sums = np.empty(len(query)), np.empty(len(query)), np.empty(PER_FIELD)
+    tf, best, sums = np.empty(len(query)), np.empty(len(query)), np.empty(PER_FIELD)
+    weighted_tf, title_places = np.empty(len(readings)), np.empty(len(query), np.int64)
+    mixture = np.empty(len(query))
     for column, row in enumerate(rows):
         if not places[row, IS_KNOWN]:
             continue
         weighted_tf[:] = 0
+        title_places[:] = 0
+        mixture[:] = JELINEK_MERCER_LAMBDA
         for field in range(FIELD_COUNT):
-            text = tokens[places[row, field] : places[row, field + 1]]
+            start, end = places[row, field], places[row, field + 1]
             mean_length = max(field_totals[field, 0] / max(field_totals[field, 1], 1), 1)
             b = field_settings[1, field]
-            length_norm = 1 - b + b * len(text) / mean_length
-            for term in range(len(query)):
-                tf[term] = _count(text, query[term])
-                if tf[term]:
-                    weighted_tf[term] += field_settings[0, field] * tf[term] / length_norm
-            distinct = numbers[row, DISTINCT_TERMS + field]
-            _field_sums(sums, tf, rarity, field, len(text), distinct, mean_length, k1 * length_norm)
+            # A code repeats words that the title has already.
+            codes = numbers[row, TITLE_CODES] if field == TITLE else 0.0
+            length = end - start - codes
+            length_norm = 1 - b + b * length / mean_length
+            tf[:] = 0
+            for reading in range(len(readings) if end > start else 0):
+                count, found_at = _occurrences(tokens, start, end, readings, reading)
+                if count:
+                    weighted_tf[reading] += field_settings[0, field] * count / length_norm
+                    for slot in range(readings[reading, START], readings[reading, END]):
+                        tf[slot] = max(tf[slot], count)
+                        title_places[slot] |= found_at if field == TITLE else 0
+            for slot in range(len(query) if length else 0):
+                mixture[slot] += rarity[MAPPING, field, slot] * tf[slot] / length
+            distinct = numbers[row, DISTINCT_TERMS + field] - codes
+            _field_sums(sums, tf, rarity, field, length, distinct, mean_length, k1 * length_norm)
             for feature in range(PER_FIELD):
                 out[field * PER_FIELD + feature, column] = sums[feature]
-            if field == TITLE:
-                out[TITLE_COVERAGE, column] = _matched(idf, tf) / idf_total
-                out[TITLE_PROXIMITY, column] = _proximity(text, query)
-        score = 0.0
-        for term in range(len(query)):
-            score += idf[term] * weighted_tf[term] / (k1 + weighted_tf[term])
-        out[BM25F, column] = score
-        out[COVERAGE, column] = _matched(idf, weighted_tf) / idf_total
-        out[QUERY_TERMS, column] = len(query)
+        best[:] = 0
+        for reading in range(len(readings)):
+            strength = (
+                readings[reading, PERCENT]
+                / 100
+                * weighted_tf[reading]
+                / (k1 + weighted_tf[reading])
+            )
+            for slot in range(readings[reading, START], readings[reading, END]):
+                best[slot] = max(best[slot], strength)
+        score = covered = title_covered = 0.0
+        for slot in range(len(query)):
+            score += idf[slot] * best[slot]
+            covered += idf[slot] * (best[slot] > 0)
+            title_covered += idf[slot] * (title_places[slot] != 0)
+        out[BM25F, column], out[QUERY_TERMS, column] = score, len(query)
+        out[COVERAGE, column], out[TITLE_COVERAGE, column] = (
+            covered / idf_total,
+            title_covered / idf_total,
+        )
+        out[FIELD_MAPPING, column] = _log(mixture.prod())
+        out[TITLE_PROXIMITY, column] = proximity(title_places)
+        title = tokens[places[row, TITLE] : places[row, TITLE + 1]]
+        out[ACCESSORY, column] = not wants_accessory and is_accessory(title, title_places, *marks)
 
 
 @compiled
@@ -80,13 +122,11 @@ def _rarities(
     product_count: int,
 ) -> tuple[Floats, Floats]:
     """Each term's IDF over all fields, and its rarity in each field."""
-    idf, rarity = np.empty(len(query)), np.empty((4, FIELD_COUNT, len(query)))
+    idf, rarity = np.empty(len(query)), np.empty((PLANES, FIELD_COUNT, len(query)))
     unseen = np.zeros(term_counts.shape[1], np.uint32)
     for term in range(len(query)):
-        place = np.searchsorted(terms, query[term])
-        counts = (
-            term_counts[place] if place < len(terms) and terms[place] == query[term] else unseen
-        )
+        place = find(terms, query[term])
+        counts = term_counts[place] if place >= 0 else unseen
         idf[term] = _idf(counts[PRODUCTS_WITH_ANYWHERE], product_count)
         for field in range(FIELD_COUNT):
             share = (counts[OCCURRENCES + field] + 0.5) / (field_totals[field, 0] + 1)
@@ -94,6 +134,15 @@ def _rarities(
             rarity[LOG_IDF, field, term] = math.log(1 + rarity[IDF, field, term])
             rarity[ICF, field, term] = -math.log(share)
             rarity[COLLECTION_SHARE, field, term] = share
+        # The field-mapping model (Ghirmatsion and Balog) mixes the fields' language models by
+        # P(field | term), which follows how common the term is in each field of the catalogue.
+        background = 0.0
+        for field in range(FIELD_COUNT):
+            weight = rarity[COLLECTION_SHARE, field, term] if field_totals[field, 0] else 0.0
+            rarity[MAPPING, field, term] = weight
+            background += weight * weight
+        for field in range(FIELD_COUNT if background else 0):
+            rarity[MAPPING, field, term] *= (1 - JELINEK_MERCER_LAMBDA) / background
     return idf, rarity
 
 
@@ -108,7 +157,7 @@ def _field_sums(
     tf: Floats,
     rarity: Floats,
     field: int,
-    length: int,
+    length: float,
     distinct: float,
     mean_length: float,
     saturation: float,
@@ -158,28 +207,21 @@ def _log(product: float) -> float:
 
 
 @compiled
-def _count(text: NDArray[np.uint32], term: int) -> int:
-    count = 0
-    for place in range(len(text)):
-        count += text[place] == term
-    return count
-
-
-@compiled
-def _matched(idf: Floats, tf: Floats) -> float:
-    total = 0.0
-    for term in range(len(tf)):
-        total += idf[term] if tf[term] else 0.0
-    return total
-
-
-@compiled
-def _proximity(text: NDArray[np.uint32], query: NDArray[np.uint32]) -> float:
-    """The share of neighbouring query terms that are neighbours in `text` too."""
-    found = 0
-    for term in range(len(query) - 1):
-        for place in range(len(text) - 1):
-            if text[place] == query[term] and text[place + 1] == query[term + 1]:
-                found += 1
-                break
-    return found / max(len(query) - 1, 1)
+def _occurrences(
+    tokens: NDArray[np.uint32], start: int, end: int, readings: NDArray[np.int64], reading: int
+) -> tuple[int, int]:
+    """How often a reading's terms stand side by side in a field, and their places as bits."""
+    first, length = readings[reading, HASHES], readings[reading, LENGTH]
+    count = found_at = 0
+    for place in range(start, end - length + 1):
+        if tokens[place] == first:
+            matched = 1
+            while (
+                matched < length and tokens[place + matched] == readings[reading, HASHES + matched]
+            ):
+                matched += 1
+            if matched == length:
+                count += 1
+                if place - start + length <= PLACES:
+                    found_at |= (1 << length) - 1 << place - start
+    return count, found_at

@@ -19,8 +19,8 @@ def history(shop):
 
 
 def replay(shop, attention, shop_rates):
-    describer = shop.searcher.state.refresh().describer
-    replayed = Replay(shop.cluster, history(shop), describer, shop.settings, silent)
+    state = shop.searcher.state.refresh()
+    replayed = Replay(shop.cluster, history(shop), state, shop.settings, silent)
     return replayed.examples(np.array(attention), shop_rates)[0]
 
 

@@ -45,7 +45,8 @@ def mean_length(field):
 def field_features(one, field, query):
     text, everything = words(one, field), Counter(w for p in PRODUCTS for w in words(p, field))
     length, mean = len(text), mean_length(field)
-    norm = 1.2 * (0.25 + 0.75 * length / mean)
+    b = {"title": 0.5, "description": 0.75}[field]
+    norm = 1.2 * (1 - b + b * length / mean)
     sums = Counter(length=length, log_length=math.log(1 + length))
     for word in query if text else []:
         tf, rarity = text.count(word), idf(sum(word in words(p, field) for p in PRODUCTS))
@@ -70,7 +71,7 @@ def field_features(one, field, query):
     return {**sums, "log_bm25": math.log(1 + sums["bm25"])}
 
 
-@given(query=st.lists(st.sampled_from([*WORDS, "zebra"]), min_size=1, unique=True))
+@given(query=st.lists(st.sampled_from([*WORDS, "zq"]), min_size=1, unique=True))
 def test_field_features_follow_their_formulas(features, query):
     served = features(" ".join(query))
     for one in PRODUCTS:
@@ -80,7 +81,7 @@ def test_field_features_follow_their_formulas(features, query):
 
 
 def test_bm25f_saturates_the_weighted_sum_of_the_fields(features):
-    tf = 3 * 1 / (0.25 + 0.75 * 3 / mean_length("title"))
+    tf = 3 * 1 / (0.5 + 0.5 * 3 / mean_length("title"))
     tf += 1 * 1 / (0.25 + 0.75 * 4 / mean_length("description"))
     assert features("oak")["a"]["bm25f"] == pytest.approx(idf(3) * tf / (1.2 + tf))
 

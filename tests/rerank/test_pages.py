@@ -83,7 +83,10 @@ def test_a_facet_is_counted_under_every_choice_but_its_own(shop):
 
 
 def test_sorting_and_browsing(shop):
-    assert ids(shop.search("cable", 2, offset=1, sort="price_desc")) == ["p228", "p227"]
+    assert ids(shop.search("cable", 2, offset=1, sort="price_desc")) == [
+        "p227",
+        "p226",
+    ]  # p228 is sold out.
     browsed = shop.search("", filters={"price": {"lt": 3}})
     assert ids(browsed) == ["p002", "p001", "p000"]
 
@@ -118,7 +121,10 @@ def test_any_text_is_only_ever_a_query(shop, query):
         ({"query": "\ud800"}, "Correct the request"),
         ({"query": "a", "size": -1}, "size"),
         ({"query": "a", "offset": 9_990}, "Pages end at result 10,000"),
-        ({"query": "a", "ranker": "magic"}, "bm25f, learned, prior"),
+        (
+            {"query": "a", "ranker": "magic"},
+            "bm25f, field_mapping, historical_clicks, learned, prior",
+        ),
         ({"query": "a", "filters": {"price": ["cheap"]}}, "takes numbers"),
         ({"query": "a", "filters": {"released": {"gte": "soon"}}}, "takes dates"),
         ({"query": "a", "filters": {"brand": {"gte": 1}}}, "not a range"),

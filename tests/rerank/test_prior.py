@@ -53,7 +53,7 @@ def test_the_factors_multiply_to_the_score(shop):
     page = shop.search("mug", explain=True)
     assert (page.ranker, page.model, page.fallback) == ("prior", None, "no_model")
     for hit in page.hits:
-        assert list(hit.explanation.factors) == ["bm25f", "category", "popularity"]
+        assert {"bm25f", "category", "popularity"} <= hit.explanation.factors.keys()
         assert math.prod(hit.explanation.factors.values()) == pytest.approx(hit.score)
 
 

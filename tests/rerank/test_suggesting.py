@@ -8,9 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from click.testing import CliRunner
 
-from loaders.suggestions.catalog import PhraseCounter
 from rerank import suggesting
-from shopbase.products import Product
 from shopbase.store import Store
 from shopbase.suggestions import SUGGESTIONS
 from shoprank import InputError, NoCatalogError, Shop
@@ -20,10 +18,6 @@ from tests.shops import product, wait_until
 
 def stock(shop, *titles):
     shop.index([product(number, title) for number, title in enumerate(titles)])
-    counter = PhraseCounter()
-    for title in titles:
-        counter.add(Product(id="1", title=title))
-    counter.save(Store(shop.cluster), shop.cluster.live_index())
 
 
 def search_and_click(shop, query, shoppers):

@@ -1,0 +1,91 @@
+"""Changes to a shop's rules and synonyms. Each is checked first, so none can break a search."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import msgspec
+
+from rerank.merchandising import MERCHANDISING, Merchandising, Rule
+from rerank.query.synonyms import parse_synonym
+from rerank.requests import converted
+from rerank.retrieval.candidates import check_attributes_exist
+from rerank.retrieval.matching import filter_clause
+from shopbase.cluster import Cluster
+from shopbase.errors import InputError
+from shopbase.leases import lease
+from shopbase.statistics import read_facts
+from shopbase.store import Store
+
+MAX_RULES, MAX_SYNONYMS, MAX_SYNONYM_LENGTH = 5000, 50_000, 2000
+PATIENCE_SECONDS = 30
+
+Line = Annotated[str, msgspec.Meta(max_length=MAX_SYNONYM_LENGTH)]
+
+
+def read_merchandising(cluster: Cluster) -> Merchandising:
+    read_facts(cluster)
+    store = Store(cluster)
+    return (
+        Merchandising.load(store, head) if (head := store.head(*MERCHANDISING)) else Merchandising()
+    )
+
+
+def set_rules(cluster: Cluster, given: Iterable[Mapping[str, Any] | Rule]) -> list[Rule]:
+    """Add rules, or replace those of the same names."""
+    rules = converted(list[Rule], [given] if isinstance(given, Mapping) else list(given), "rule")
+    with _editing(cluster) as shop:
+        for filters in (
+            filters for rule in rules for filters in (rule.boost, rule.bury) if filters
+        ):
+            filter_clause(filters)
+            check_attributes_exist(cluster, filters)
+        by_name = {rule.name: rule for rule in (*shop.rules, *rules)}
+        shop.rules = [by_name[name] for name in sorted(by_name)]
+    return shop.rules
+
+
+def delete_rules(cluster: Cluster, names: Iterable[str]) -> list[Rule]:
+    unwanted = {names} if isinstance(names, str) else set(names)
+    with _editing(cluster) as shop:
+        _require(unwanted, {rule.name for rule in shop.rules}, "rule")
+        shop.rules = [rule for rule in shop.rules if rule.name not in unwanted]
+    return shop.rules
+
+
+def change_synonyms(
+    cluster: Cluster, add: Iterable[str], remove: Iterable[str], replace: bool
+) -> list[str]:
+    added, removed = _tidied(add), _tidied(remove)
+    with _editing(cluster) as shop:
+        _require(set(removed), set(shop.synonyms), "synonym")
+        kept = set() if replace else set(shop.synonyms).difference(removed)
+        shop.synonyms = sorted(kept.union(added))
+    return shop.synonyms
+
+
+@contextmanager
+def _editing(cluster: Cluster) -> Iterator[Merchandising]:
+    read_facts(cluster)
+    with lease(cluster, "merchandising change", PATIENCE_SECONDS) as editing:
+        yield (shop := read_merchandising(cluster))
+        if len(shop.rules) > MAX_RULES or len(shop.synonyms) > MAX_SYNONYMS:
+            raise InputError(
+                f"A shop holds up to {MAX_RULES:,} rules and {MAX_SYNONYMS:,} synonyms. Remove some."
+            )
+        editing.renew()
+        shop.save(Store(cluster))
+
+
+def _tidied(given: Iterable[str]) -> list[str]:
+    """One spelling of each synonym, without empty lines and comments."""
+    lines = converted(
+        list[Line], given.splitlines() if isinstance(given, str) else list(given), "synonym"
+    )
+    sides = [parse_synonym(line.lower()) for line in lines if line.strip()[:1] not in ("", "#")]
+    return [", ".join(a) if a == b else f"{', '.join(a)} => {', '.join(b)}" for a, b in sides]
+
+
+def _require(wanted: set[str], held: set[str], kind: str) -> None:
+    if missing := sorted(wanted - held):
+        raise InputError(f"There is no {kind} {missing[0]!r}, so nothing was changed.")

@@ -1,0 +1,1 @@
+"""Arranging: from scored candidates to the hits of one page."""

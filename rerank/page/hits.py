@@ -1,0 +1,96 @@
+"""The hits of a page, with their highlights and explanations."""
+
+import math
+from html import escape
+from itertools import repeat
+from zlib import crc32
+
+import regex
+
+from rerank.cache import Products
+from rerank.features.names import FEATURES, Matrix
+from rerank.pages import Explanation, Hit
+from rerank.query.interpreter import corrected_text
+from rerank.query.record import Query
+from rerank.rankers import Factors
+from rerank.table import PATHS_START
+from shopbase.text import UNSPACED, Analyzer
+
+SNIPPET_CHARACTERS, SNIPPET_LEAD = 200, 40
+SEARCHED_CHARACTERS = 5000
+
+_MARKABLE = regex.compile(
+    rf"[{UNSPACED}]|\d+(?:[.,/]\d+)*|[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+", regex.V1
+)
+
+
+def make_hits(
+    products: Products, scores: list[float], offset: int, with_products: bool
+) -> list[Hit]:
+    """Products beyond the last score get 0."""
+    count = len(products.rows)
+    columns = [
+        products.ids(),
+        range(offset + 1, offset + count + 1),
+        [*scores, *repeat(0.0, count - len(scores))],
+    ]
+    if with_products:
+        columns.append(list(map(products.table.json.__getitem__, products.rows.tolist())))
+    return list(map(Hit, *columns))
+
+
+def correction_shown(query: Query, shown: Products) -> str | None:
+    """Each unknown word is read as the first hit has it. That may be just as it was typed, if
+    the product came after the catalogue's words were counted."""
+    if not query.corrections or not len(shown.rows):
+        return None
+    _, places, tokens = shown.table.columns
+    held = set(tokens[places[shown.rows[0], 0] : places[shown.rows[0], PATHS_START]].tolist())
+    fixes = {}
+    for word, meanings in query.corrections.items():
+        found = (one for one in meanings if all(crc32(term.encode()) in held for term in one.terms))
+        if (meaning := next(found, meanings[1])) is not meanings[0]:
+            fixes[word] = meaning.spelling
+    return corrected_text(query.text, fixes) if fixes else None
+
+
+def explain(hits: list[Hit], factors: dict[str, Factors], matrix: Matrix) -> None:
+    """`factors` and `matrix` have a column for each hit that was scored."""
+    for column, values in enumerate(matrix[: len(FEATURES)].T.tolist()):
+        hits[column].explanation = Explanation(
+            {name: float(factor[column]) for name, factor in factors.items()},
+            {
+                name: v if math.isfinite(v) else None
+                for name, v in zip(FEATURES, values, strict=True)
+            },
+        )
+
+
+def highlight(hits: list[Hit], query: Query, analyzer: Analyzer) -> None:
+    """HTML in which only `<mark>` is markup: the title, and the description around a match."""
+    wanted = {f" {term}" for reading in query.readings for term in reading.terms}
+
+    def spans(text: str) -> list[tuple[int, int]]:
+        words = _MARKABLE.finditer(text[:SEARCHED_CHARACTERS])
+        return [word.span() for word in words if analyzer[word[0]] in wanted]
+
+    for hit in hits:
+        product = hit.product
+        title, description = product["title"], product.get("description", "")
+        hit.highlights = {"title": _marked(title, spans(title), 0, len(title))}
+        if found := spans(description):
+            start = description.rfind(" ", 0, max(found[0][0] - SNIPPET_LEAD, 0)) + 1
+            start = max(start, found[0][0] - 2 * SNIPPET_LEAD)
+            hit.highlights["description"] = _marked(
+                description, found, start, start + SNIPPET_CHARACTERS
+            )
+
+
+def _marked(text: str, spans: list[tuple[int, int]], start: int, end: int) -> str:
+    parts = ["…"] if start else []
+    for first, last in spans:
+        if last <= end:
+            parts += [escape(text[start:first]), "<mark>", escape(text[first:last]), "</mark>"]
+            start = last
+    html = "".join(parts).replace("</mark><mark>", "") + escape(text[start:end])
+    return html + "…" if end < len(text) else html

@@ -1,0 +1,1 @@
+"""Understanding: from what a shopper typed to the terms to look for."""

@@ -1,0 +1,205 @@
+"""Reads a query in the light of one catalogue."""
+
+import math
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import NamedTuple
+
+from rerank.query.record import Meaning, Query, Reading
+from rerank.query.synonyms import Synonyms
+from rerank.query.vocabulary import Guess, Vocabulary
+from rerank.query.words import WORDS, Words
+from shopbase.codes import model_code, size_codes
+from shopbase.embedding import embedder_for
+from shopbase.statistics import CatalogStatistics
+from shopbase.text import analyzer_for, fingerprint, fold, hash_terms
+
+MAX_SLOTS, MAX_READINGS = 32, 160
+MAX_CORRECTED_WORDS, MAX_GUESSES = 6, 3
+GUESS_WEIGHT, COMPOUND_WEIGHT, NEIGHBOUR_WEIGHT = 0.9, 0.9, 0.7
+MAX_DOUBT, DOUBT_DISCOUNT = 4, 0.15
+"""Doubt is how far a guess's log likelihood falls short of the best one's."""
+RARE_PRODUCTS = 10
+MIN_COMPOUND_PART = 3
+"""Of a word that the catalogue has. An unknown one may split into shorter parts."""
+EVERYTHING = "*"
+
+_LETTERS = re.compile(r"[^\W\d_]+")
+
+
+class Piece(NamedTuple):
+    word: str
+    term: str
+    chunk: int
+    """Which of the space-separated parts of the text it is from."""
+
+
+class Interpreter:
+    def __init__(
+        self, statistics: CatalogStatistics, synonyms: list[str], accessory_words: list[str]
+    ) -> None:
+        self.analyzer = analyzer_for(statistics.facts.language)
+        self._vocabulary = Vocabulary(statistics)
+        words = WORDS.get(statistics.facts.language, Words())
+        self._stop_terms = set(self._terms(words.stop))
+        self._accessory_terms = set(self._terms(" ".join([words.accessories, *accessory_words])))
+        marked = self._terms(words.fits), self._terms(words.includes), self._accessory_terms
+        self.marks = tuple(hash_terms([term.encode() for term in terms]) for terms in marked)
+        """The hashes of the words for `fits`, for `includes`, and for accessories."""
+        self._synonyms = Synonyms(synonyms, self.plain_terms, self._terms)
+        model = statistics.facts.embedding_model
+        self._embedder = embedder_for(model, threads=1) if model else None
+        self._embedding = ThreadPoolExecutor(thread_name_prefix="Embedding queries")
+
+    def understand(self, text: str, spelling: bool = True, browsed: str = "") -> Query:
+        """`browsed` names the category of a page without a query. The embedding, if there is one,
+        is computed while the caller goes on to retrieval."""
+        everything = self._pieces(text)
+        pieces = self._without_stop_words(everything)[:MAX_SLOTS]
+        typed = [piece.term for piece in pieces]
+        compounds = [*self._joins(pieces, everything), *_codes(pieces)]
+        counts = self._vocabulary.frequencies(typed + [reading.terms[0] for reading in compounds])
+        readings = [Reading(slot, slot + 1, (term,)) for slot, term in enumerate(typed)]
+        readings += [
+            one for one, count in zip(compounds, counts[len(typed) :], strict=True) if count
+        ]
+        explained = {slot for one in readings[len(typed) :] for slot in range(one.start, one.end)}
+        explained |= {
+            slot for one in self._synonyms.readings(typed) for slot in range(one.start, one.end)
+        }
+
+        meant, corrections = list(typed), dict[str, list[Meaning]]()
+        for slot, (word, term, _) in enumerate(pieces):
+            if not word.isalpha():
+                continue
+            may_correct = (
+                spelling and slot not in explained and len(corrections) < MAX_CORRECTED_WORDS
+            )
+            meanings = self._splits(word)
+            if may_correct and not counts[slot]:
+                meanings = self._meanings(
+                    self._vocabulary.corrections(word) + self._vocabulary.splits(word)
+                )
+                if meanings:
+                    meant[slot] = " ".join(meanings[0].terms)
+                    corrections[word] = [Meaning((term,), 1, word), *meanings]
+            elif may_correct and counts[slot] <= RARE_PRODUCTS:
+                meanings += self._commoner_neighbours(word, term, counts[slot])
+            readings += [Reading(slot, slot + 1, one.terms, one.weight) for one in meanings]
+        readings += self._synonyms.readings(meant)
+
+        is_browsing = text.strip() in ("", EVERYTHING)
+        vector = None
+        if self._embedder and not is_browsing:
+            meaning = corrected_text(
+                text, {word: found[1].spelling for word, found in corrections.items()}
+            )
+            vector = self._embedding.submit(self._embedder.embed, [meaning])
+        return Query(
+            text=text,
+            typed=typed,
+            meant=meant,
+            readings=readings[:MAX_READINGS],
+            hashes=hash_terms([term.encode() for term in meant]),
+            key=fingerprint((browsed if is_browsing else " ".join(meant)).encode()),
+            corrections=corrections,
+            wants_accessory=not self._accessory_terms.isdisjoint(meant),
+            is_browsing=is_browsing,
+            vector=vector,
+        )
+
+    def plain_terms(self, text: str) -> tuple[str, ...]:
+        """The terms that `understand` puts in its slots."""
+        return tuple(piece.term for piece in self._without_stop_words(self._pieces(text)))
+
+    def _terms(self, text: str) -> tuple[str, ...]:
+        return tuple(self.analyzer.analyse(text).split())
+
+    def _pieces(self, text: str) -> list[Piece]:
+        split = self.analyzer.split
+        words = [
+            (word, chunk) for chunk, part in enumerate(text.split()) for word, _ in split(part)
+        ]
+        return [
+            Piece(word, term, chunk)
+            for (word, chunk), term in zip(words, self._terms(text), strict=True)
+        ]
+
+    def _without_stop_words(self, pieces: list[Piece]) -> list[Piece]:
+        """A stop word that is only a part of something typed, as in `A4` or `USB-A`, stays."""
+        chunks = [piece.chunk for piece in pieces]
+        kept = [
+            p
+            for p in pieces
+            if p.term not in self._stop_terms
+            or (chunks.count(p.chunk) > 1 and not self._is_elided(p))
+        ]
+        return kept or pieces
+
+    def _is_elided(self, piece: Piece) -> bool:
+        return self.analyzer.language in ("fr", "it") and piece.word in ("d", "l")
+
+    def _joins(self, pieces: list[Piece], everything: list[Piece]) -> Iterator[Reading]:
+        """`head set` as `headset`, and `in line` as `inline`."""
+        slots = {id(piece): slot for slot, piece in enumerate(pieces)}
+        for pair in pairwise(everything):
+            held = [slots[id(piece)] for piece in pair if id(piece) in slots]
+            if held and pair[0].word.isalpha() and pair[1].word.isalpha():
+                yield Reading(
+                    held[0], held[-1] + 1, self._terms(pair[0].word + pair[1].word), COMPOUND_WEIGHT
+                )
+
+    def _splits(self, word: str) -> list[Meaning]:
+        """`smartwatch` as `smart watch`."""
+        if len(word) < 2 * MIN_COMPOUND_PART:
+            return []
+        splits = self._vocabulary.splits(word)
+        return self._meanings(
+            [one for one in splits if min(map(len, one.words)) >= MIN_COMPOUND_PART]
+        )
+
+    def _commoner_neighbours(self, word: str, term: str, products: int) -> list[Meaning]:
+        """A word that only a few products have may still be a slip for a common one."""
+        guesses = [
+            one
+            for one in self._vocabulary.corrections(word)
+            if one.likelihood > math.log(products) - 2
+        ]
+        return [one for one in self._meanings(guesses, NEIGHBOUR_WEIGHT) if one.terms != (term,)]
+
+    def _meanings(self, guesses: list[Guess], weight: float = GUESS_WEIGHT) -> list[Meaning]:
+        """Several guesses compete, so that the query's other words can settle which was meant."""
+        guesses, meanings = sorted(guesses, reverse=True), dict[tuple[str, ...], Meaning]()
+        for likelihood, words in guesses:
+            doubt = guesses[0].likelihood - likelihood
+            if len(meanings) == MAX_GUESSES or doubt > MAX_DOUBT:
+                break
+            terms, spelling = (
+                self._terms(" ".join(words)),
+                " ".join(map(self._vocabulary.spelling, words)),
+            )
+            meanings.setdefault(
+                terms, Meaning(terms, weight * math.exp(-doubt * DOUBT_DISCOUNT), spelling)
+            )
+        return list(meanings.values())
+
+
+def corrected_text(text: str, corrections: dict[str, str]) -> str:
+    if not corrections:
+        return text
+    return _LETTERS.sub(lambda found: corrections.get(fold(found[0]), found[0]), text)
+
+
+def _codes(pieces: list[Piece]) -> Iterator[Reading]:
+    """Sizes, and model numbers: each run of whole chunks that holds a digit, as one term."""
+    if all(piece.word.isalpha() for piece in pieces):
+        return
+    for start, end, size in size_codes([piece.term for piece in pieces]):
+        yield Reading(start, end, (size,))
+    edges = [n for n in range(len(pieces)) if not n or pieces[n].chunk != pieces[n - 1].chunk]
+    for number, start in enumerate(edges):
+        for end in [*edges[number + 1 :], len(pieces)][:3]:
+            if code := model_code("".join(piece.word for piece in pieces[start:end])):
+                yield Reading(start, end, (code,))

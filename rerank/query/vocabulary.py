@@ -1,0 +1,159 @@
+"""The catalogue's own words: which terms exist, and what an unknown word was meant to be."""
+
+import math
+from bisect import bisect_right
+from functools import cached_property
+from itertools import groupby, takewhile
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from rerank.compiling import compiled
+from rerank.features.product import find
+from shopbase.statistics import PRODUCTS_WITH, PRODUCTS_WITH_ANYWHERE, CatalogStatistics
+from shopbase.text import hash_terms
+
+MIN_PART_LETTERS = 2
+MIN_CORRECTED_LETTERS = 3
+EDIT_COST = 4.0
+"""An edit makes a word e ** 4 times less likely to be the one meant."""
+FIRST_LETTER_COST, SLIP_COST = 2.0, 2.0
+"""A wrong first letter is rare. A doubled letter or a wrong vowel costs less than other edits."""
+_VOWELS = str.maketrans("eiouy", "aaaaa")
+
+
+class Guess(NamedTuple):
+    likelihood: float
+    """Its log, up to a constant."""
+    words: tuple[str, ...]
+
+
+class _Lexicon(NamedTuple):
+    words: list[str]
+    lengths: NDArray[np.int64]
+    letters: NDArray[np.int64]
+    spelling: dict[str, str]
+    commonness: dict[str, float]
+
+
+class Vocabulary:
+    def __init__(self, statistics: CatalogStatistics) -> None:
+        self._statistics = statistics
+
+    def frequencies(self, terms: list[str]) -> list[int]:
+        """How many products hold each term."""
+        hashes = hash_terms([term.encode() for term in terms])
+        counts: list[int] = self._count(hashes, PRODUCTS_WITH_ANYWHERE).tolist()
+        return counts
+
+    def spelling(self, word: str) -> str:
+        return self._lexicon.spelling.get(word, word)
+
+    def splits(self, word: str) -> list[Guess]:
+        """The ways to read `word` as two of the catalogue's words."""
+        known, total = self._lexicon.commonness, math.log(self._statistics.facts.products + 1)
+        cuts = range(MIN_PART_LETTERS, len(word) - MIN_PART_LETTERS + 1)
+        # Halfway between the rarer word and the two meeting by chance.
+        return [
+            Guess(min(pair) + (max(pair) - total) / 2 - SLIP_COST, (word[:cut], word[cut:]))
+            for cut in cuts
+            if word[:cut] in known and word[cut:] in known
+            for pair in [(known[word[:cut]], known[word[cut:]])]
+        ]
+
+    def corrections(self, word: str) -> list[Guess]:
+        """The catalogue's words within a few edits of `word`, or that begin with it."""
+        if len(word) < MIN_CORRECTED_LETTERS:
+            return []
+        lexicon, edits = self._lexicon, 1 if len(word) < 5 else 2 if len(word) < 9 else 3
+        near = _near(lexicon.lengths, lexicon.letters, len(word), _letter_set(word), edits)
+        choices = list(map(lexicon.words.__getitem__, near.tolist()))
+        found = process.extract(word, choices, scorer=OSA.distance, score_cutoff=edits, limit=None)
+        costs = {other: _cost(word, other, distance) for other, distance, _ in found if distance}
+        start = bisect_right(lexicon.words, word)
+        for other in takewhile(lambda w: w.startswith(word), lexicon.words[start : start + 50]):
+            costs[other] = min(costs.get(other, math.inf), 1.5 * EDIT_COST)
+        return [Guess(lexicon.commonness[other] - cost, (other,)) for other, cost in costs.items()]
+
+    @cached_property
+    def _lexicon(self) -> _Lexicon:
+        lines = self._statistics.words.tobytes().decode().split("\n")
+        spelling = dict(line.split("\t") for line in lines if line)
+        terms = self._statistics.word_terms
+        # Shoppers mostly type what titles say.
+        counts = self._count(terms, PRODUCTS_WITH) + 0.2 * self._count(
+            terms, PRODUCTS_WITH_ANYWHERE
+        )
+        commonness = dict(zip(spelling, np.log(counts + 0.1).tolist(), strict=True))
+        words = sorted(spelling)
+        lengths = np.fromiter(map(len, words), np.int64, len(words))
+        codes = np.frombuffer("".join(words).encode("utf-32-le"), np.uint32).astype(np.int64)
+        letters = np.bitwise_or.reduceat(1 << codes % 63, lengths.cumsum() - lengths)
+        return _Lexicon(words, lengths, letters, spelling, commonness)
+
+    def _count(self, hashes: NDArray[np.uint32], column: int) -> NDArray[np.int64]:
+        statistics = self._statistics
+        return _counts(
+            hashes, statistics.terms, statistics.term_counts, statistics.single_terms, column
+        )
+
+
+def _cost(typed: str, word: str, edits: int) -> float:
+    serious = min(edits, OSA.distance(_outline(typed), _outline(word)))
+    cost = EDIT_COST * serious + (SLIP_COST + 0.5) * (edits - serious)
+    return cost + FIRST_LETTER_COST * (typed[0] != word[0])
+
+
+def _outline(word: str) -> str:
+    """A word with its vowels all alike and no letter doubled."""
+    return "".join(letter for letter, _ in groupby(word.translate(_VOWELS)))
+
+
+def _letter_set(word: str) -> int:
+    return sum({1 << ord(letter) % 63 for letter in word})
+
+
+@compiled
+def _counts(
+    hashes: NDArray[np.uint32],
+    terms: NDArray[np.uint32],
+    term_counts: NDArray[np.uint32],
+    single_terms: NDArray[np.uint32],
+    column: int,
+) -> NDArray[np.int64]:
+    counts = np.empty(len(hashes), np.int64)
+    for number, term in enumerate(hashes):
+        place = find(terms, term)
+        counts[number] = (
+            term_counts[place, column] if place >= 0 else int(find(single_terms, term) >= 0)
+        )
+    return counts
+
+
+@compiled
+def _near(
+    lengths: NDArray[np.int64], letters: NDArray[np.int64], length: int, own: int, edits: int
+) -> NDArray[np.intp]:
+    """The words that could be within `edits`: each edit adds one letter at most and drops one."""
+    is_near = np.empty(len(lengths), np.bool_)
+    for word in range(len(lengths)):
+        theirs = letters[word]
+        added, dropped = theirs & ~own, own & ~theirs
+        is_near[word] = (
+            (abs(lengths[word] - length) <= edits)
+            & (_bits(added) <= edits)
+            & (_bits(dropped) <= edits)
+        )
+    return np.flatnonzero(is_near)
+
+
+@compiled
+def _bits(number: int) -> int:
+    count = 0
+    while number:
+        number &= number - 1
+        count += 1
+    return count

@@ -1,0 +1,70 @@
+"""The few words that ranking knows the meaning of, by language."""
+
+from typing import NamedTuple
+
+
+class Words(NamedTuple):
+    stop: str = ""
+    """Dropped from queries, not from products: alone they would match much of the catalogue."""
+    fits: str = ""
+    """What follows these in a title is what the product is for, not what it is."""
+    includes: str = ""
+    """What follows these comes with the product."""
+    accessories: str = ""
+
+
+WORDS = {
+    "en": Words(
+        "a an and the for with of to in on by or",
+        "for fits compatible",
+        "with includes including",
+        "accessory adapter bag battery bracket cable cartridge case charger cleaner cord cover "
+        "dock filter holder mount pouch protector refill remote skin sleeve stand strap",
+    ),
+    "de": Words(
+        "der die das ein eine und für mit von",
+        "für passend kompatibel",
+        "mit inkl inklusive",
+        "adapter akku filter halter halterung hülle kabel ladegerät netzteil schutzfolie ständer "
+        "tasche zubehör",
+    ),
+    "fr": Words(
+        "le la les un une et de des du pour avec en d l",
+        "pour compatible",
+        "avec",
+        "accessoire adaptateur batterie câble chargeur coque étui filtre housse sacoche support",
+    ),
+    "es": Words(
+        "el la los las un una y de para con en",
+        "para compatible",
+        "con",
+        "accesorio adaptador batería cable carcasa cargador filtro funda protector soporte",
+    ),
+    "it": Words(
+        "il lo la le un una e di da per con in",
+        "per compatibile",
+        "con",
+        "accessorio adattatore batteria caricatore cavo cover custodia filtro supporto",
+    ),
+    "nl": Words(
+        "de het een en van voor met",
+        "voor geschikt",
+        "met inclusief",
+        "accessoire accu adapter filter hoes hoesje houder kabel oplader tas",
+    ),
+    "pt": Words(
+        "o a os as um uma e de do da para com em",
+        "para compatível",
+        "com",
+        "acessório adaptador bateria cabo capa carregador filtro suporte",
+    ),
+    "cs": Words(
+        "a s se na pro do v z",
+        "pro",
+        "s včetně",
+        "adaptér baterie brašna držák kabel kryt nabíječka obal pouzdro příslušenství",
+    ),
+    "hu": Words(
+        "a az egy és", accessories="adapter akkumulátor kábel kiegészítő tartó táska tok töltő"
+    ),
+}

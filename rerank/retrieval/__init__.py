@@ -1,0 +1,1 @@
+"""Retrieval: the requests that find candidates, totals and facets in OpenSearch."""

@@ -1,0 +1,172 @@
+"""Candidates from OpenSearch. Only their keys come back; the product cache has the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import msgspec
+
+from rerank.merchandising import NO_EFFECTS, Effects
+from rerank.pages import FacetValue
+from rerank.requests import Filters, Sort
+from rerank.retrieval.matching import (
+    CatalogShape,
+    Plan,
+    filter_clause,
+    matching,
+    rule_weights,
+    weighted,
+)
+from shopbase.cluster import Cluster, SearchReply
+from shopbase.errors import InputError
+
+KEYS_ONLY = {"stored_fields": "_none_", "docvalue_fields": ["key"]}
+SORTS = {
+    "price_asc": {"product.price": "asc"},
+    "price_desc": {"product.price": "desc"},
+    "newest": {"product.released": "desc"},
+    "rating": {"product.rating": "desc"},
+    "popularity": {"appeal": "desc"},
+}
+COUNTED_GROUPS = 5000
+"""Up to here OpenSearch's distinct count can only fall short, and seldom does."""
+SAFE_SHARE = 0.98
+
+
+class _KeyField(msgspec.Struct, gc=False):
+    key: tuple[int]
+
+
+class KeyHit(msgspec.Struct, gc=False):
+    fields: _KeyField
+    score: float | None = msgspec.field(name="_score", default=None)
+    matched_queries: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, key: int) -> Self:
+        return cls(_KeyField((key,)))
+
+
+class _Replies(msgspec.Struct):
+    responses: list[SearchReply[KeyHit]]
+
+
+_REPLY = msgspec.json.Decoder(SearchReply[KeyHit])
+_REPLIES = msgspec.json.Decoder(_Replies)
+
+
+@dataclass(slots=True)
+class Matches:
+    hits: list[KeyHit]
+    total: int
+    total_is_lower_bound: bool = False
+    facets: dict[str, list[FacetValue]] = field(default_factory=dict)
+
+
+def keys_of(hits: list[KeyHit]) -> list[int]:
+    return [hit.fields.key[0] for hit in hits]
+
+
+def retrieve(
+    cluster: Cluster,
+    plan: Plan,
+    start: int,
+    end: int,
+    sort: Sort = "relevance",
+    facets: Sequence[str] = (),
+) -> Matches:
+    """The matches from rank `start` up to `end`, with the total and the facets."""
+    chosen = {name: plan.filters[name] for name in facets if name in plan.filters}
+    fixed = {name: wanted for name, wanted in plan.filters.items() if name not in chosen}
+    by_group = plan.shape.has_variants
+    body: dict[str, Any] = _body(plan, fixed, end - start)
+    body |= {"from": start, "track_total_hits": not by_group}
+    if sort != "relevance":
+        in_stock_first = [{"available": "desc"}] if plan.out_of_stock == "last" else []
+        body["sort"] = [*in_stock_first, SORTS[sort], "_score"]
+    if chosen:
+        body["post_filter"] = filter_clause(chosen)
+    if facets:
+        from rerank.retrieval.facets import facet_aggregations, read_facets
+
+        body["aggs"] = facet_aggregations(list(facets), chosen, by_group)
+    if by_group:
+        groups = {"groups": {"cardinality": {"field": "group", "precision_threshold": 40_000}}}
+        within = body.get("post_filter", {"match_all": {}})
+        body.setdefault("aggs", {})["total"] = {"filter": within, "aggs": groups}
+    # Replicas break ties differently, so every page of a query asks the same ones.
+    reply = cluster.fetch(f"{_search_path(cluster)}?preference={plan.query.key}", body, _REPLY)
+    matches = Matches(reply.hits.hits, reply.hits.total.value)
+    if by_group:
+        _count_groups(matches, reply.aggregations["total"]["groups"]["value"], start, end)
+    if facets:
+        matches.facets = read_facets(list(facets), reply.aggregations)
+    if not matches.total and plan.filters:
+        check_attributes_exist(cluster, plan.filters)
+    return matches
+
+
+def retrieve_many(cluster: Cluster, plans: list[Plan], size: int) -> list[list[int]]:
+    """The keys that `retrieve` gives for each plan, in one request."""
+    searches = [(str(plan.query.key), _body(plan, plan.filters, size)) for plan in plans]
+    return [keys_of(reply.hits.hits) for reply in _search_many(cluster, searches)]
+
+
+def look_up_ids(cluster: Cluster, ids: list[str], effects: Effects = NO_EFFECTS) -> list[KeyHit]:
+    """Those of the products that the catalogue holds, in no fixed order."""
+    query = weighted({"terms": {"product.id": ids}}, rule_weights(effects, bury_hidden=True))
+    body = {**KEYS_ONLY, "size": len(ids), "query": query}
+    return cluster.fetch(_search_path(cluster), body, _REPLY).hits.hits
+
+
+def read_shape(cluster: Cluster) -> CatalogShape:
+    signs = {"exists": {"field": "product.group_id"}}, {"term": {"available": False}}
+    searches = [
+        ("shape", {**KEYS_ONLY, "size": 1, "query": {"bool": {"filter": s}}}) for s in signs
+    ]
+    return CatalogShape(*(bool(reply.hits.hits) for reply in _search_many(cluster, searches)))
+
+
+def check_attributes_exist(cluster: Cluster, filters: Filters) -> None:
+    from rerank.retrieval.filters import FIELDS, attribute_presence
+
+    for name in filters.keys() - FIELDS.keys():
+        body = {"query": attribute_presence(name)}
+        if not cluster.client.count(index=cluster.alias("products"), body=body)["count"]:
+            raise InputError(
+                f"No product has a public attribute {name!r} to filter by. Use an attribute's "
+                f"exact name or one of: {', '.join(sorted(FIELDS))}."
+            )
+
+
+def _search_path(cluster: Cluster) -> str:
+    return f"/{cluster.alias('products')}/_search"
+
+
+def _body(plan: Plan, filters: Filters, size: int) -> dict[str, Any]:
+    body = {**KEYS_ONLY, "size": size, "query": matching(plan, filters)}
+    if plan.shape.has_variants and size:
+        body["collapse"] = {"field": "group"}
+    return body
+
+
+def _search_many(
+    cluster: Cluster, searches: list[tuple[str, dict[str, Any]]]
+) -> list[SearchReply[KeyHit]]:
+    lines: list[Any] = []
+    for preference, body in searches:
+        lines += [{"preference": preference}, body | {"track_total_hits": False}]
+    path, request = (
+        f"/{cluster.alias('products')}/_msearch",
+        msgspec.json.Encoder().encode_lines(lines),
+    )
+    return cluster.fetch(path, request, _REPLIES).responses if searches else []
+
+
+def _count_groups(matches: Matches, estimate: int, start: int, end: int) -> None:
+    seen = start + len(matches.hits) if matches.hits else 0
+    if start < seen < end or not estimate:
+        matches.total = seen
+    else:
+        surely = max(min(estimate, COUNTED_GROUPS), int(SAFE_SHARE * estimate))
+        matches.total, matches.total_is_lower_bound = max(seen, surely), True

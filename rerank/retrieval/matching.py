@@ -1,0 +1,115 @@
+"""The OpenSearch query that chooses and orders the candidates."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from rerank.merchandising import NO_EFFECTS, Effects
+from rerank.query.record import Query, Reading
+from rerank.requests import Filters
+from shopbase.documents import exact_code
+
+Clause = dict[str, Any]
+
+# Far apart, so that they set tiers which no text score can cross.
+FORCED, BURIED, SOLD_OUT = 1e28, 1e-6, 1e-12
+FORCED_ABOVE = 1e7
+"""A product that scores more is pinned, or is the one whose id or GTIN was typed."""
+MAX_BOOST = 1e3
+BURIED_NAME = "buried"
+
+
+class CatalogShape(NamedTuple):
+    """What the catalogue has that makes retrieval do more."""
+
+    has_variants: bool = False
+    has_sold_out: bool = False
+
+
+@dataclass(slots=True)
+class Plan:
+    """Everything that decides which products match, and in what order they are retrieved."""
+
+    query: Query
+    shape: CatalogShape
+    filters: Filters = field(default_factory=dict)
+    effects: Effects = field(default_factory=lambda: NO_EFFECTS)
+    all_words: bool = False
+    out_of_stock: str = "last"
+
+
+def matching(plan: Plan, filters: Filters) -> Clause:
+    """`filters` are those of the plan that also narrow the facets."""
+    clause = _text(plan)
+    forced: list[Clause] = (
+        [{"terms": {"product.id": list(plan.effects.pins)}}] if plan.effects.pins else []
+    )
+    text = plan.query.text.strip()
+    if not plan.query.is_browsing and (" " not in text or not text.replace(" ", "").isalpha()):
+        forced.append({"term": {"codes": exact_code(text)}})
+    if forced:
+        lifted = [{"constant_score": {"filter": one, "boost": FORCED}} for one in forced]
+        clause = {"bool": {"should": [clause, *lifted]}}
+    required = [filter_clause(filters)] if filters else []
+    required += [{"term": {"available": True}}] if plan.out_of_stock == "hidden" else []
+    if required or plan.effects.hidden:
+        hidden = [_hidden(plan.effects)] if plan.effects.hidden else []
+        clause = {"bool": {"must": clause, "filter": required, "must_not": hidden}}
+    weights = rule_weights(plan.effects)
+    if plan.out_of_stock == "last" and plan.shape.has_sold_out:
+        weights.append({"filter": {"term": {"available": False}}, "weight": SOLD_OUT})
+    return weighted(clause, weights)
+
+
+def rule_weights(effects: Effects, bury_hidden: bool = False) -> list[Clause]:
+    """Each is named, so that a hit says which apply to it: a boost by its number."""
+    weights = [
+        _named(str(n), [filter_clause(f)], factor) for n, (f, factor) in enumerate(effects.boosts)
+    ]
+    buried = [filter_clause(filters) for filters in effects.buried]
+    buried += [_hidden(effects)] if bury_hidden and effects.hidden else []
+    return [*weights, _named(BURIED_NAME, buried, BURIED)] if buried else weights
+
+
+def weighted(clause: Clause, weights: list[Clause]) -> Clause:
+    if not weights:
+        return clause
+    return {"function_score": {"query": clause, "functions": weights, "max_boost": MAX_BOOST}}
+
+
+def filter_clause(filters: Filters) -> Clause:
+    # Imported on first use: elasticsearch-dsl takes longer to load than a command to search.
+    from rerank.retrieval.filters import build_filter
+
+    return build_filter(filters)
+
+
+def _text(plan: Plan) -> Clause:
+    """BM25 on `weighted_terms` is BM25F with whole weights and one `b`."""
+    query = plan.query
+    if query.is_browsing:
+        return {"function_score": {"field_value_factor": {"field": "appeal"}}}
+    if plan.all_words and query.typed:
+        slots = [
+            [_reading(one, 1) for one in query.readings if one.start <= slot < one.end]
+            for slot in range(len(query.typed))
+        ]
+        return {"bool": {"must": [{"dis_max": {"queries": readings}} for readings in slots]}}
+    typed = {"match": {"weighted_terms": " ".join(dict.fromkeys(query.typed))}}
+    others = [
+        _reading(one, (one.end - one.start) ** 0.5) for one in query.readings[len(query.typed) :]
+    ]
+    return {"bool": {"should": [typed, *others]}} if others else typed
+
+
+def _reading(reading: Reading, boost: float) -> Clause:
+    phrase = {"query": " ".join(reading.terms), "boost": reading.weight * boost}
+    return {"match_phrase": {"weighted_terms": phrase}}
+
+
+def _hidden(effects: Effects) -> Clause:
+    fields = ("product.id", "product.group_id")
+    return {"bool": {"should": [{"terms": {name: effects.hidden}} for name in fields]}}
+
+
+def _named(name: str, any_of: list[Clause], weight: float) -> Clause:
+    return {"filter": {"bool": {"should": any_of, "_name": name}}, "weight": weight}

@@ -1,0 +1,108 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from ltr.history import read_history
+from shopbase.progress import silent
+from shoprank import InputError
+from tests.shops import ids, lamp_log, lamps, open_shop, product, wait_until
+
+TODAY = datetime.now(UTC)
+
+
+@pytest.fixture
+def shop(shop):
+    extras = [
+        product("rug", "Rug", price=90),
+        product("late", "Tall brass floor lamp", brand="Acme"),
+    ]
+    shop.index(lamps(150) + extras)
+    return shop
+
+
+def rule(**parts):
+    return {"name": "test", "queries": ["lamp"], **parts}
+
+
+def everything(shop, query="lamp", **options):
+    return [i for at in (0, 60, 120) for i in ids(shop.search(query, 60, offset=at, **options))]
+
+
+def test_pins_and_hides_hold_whatever_the_model_says(shop):
+    shop.import_events(lamp_log())
+    shop.train(force=True)
+    shop.set_rules([rule(pin=["rug", "gone", "late"], position=2, hide=["l007"])])
+    page, shown = shop.search("LAMPS"), everything(shop)
+    assert (page.ranker, page.total) == ("learned", 151)
+    assert [(hit.id, hit.position) for hit in page.hits if hit.pinned] == [("rug", 2), ("late", 4)]
+    assert (len(set(shown)), len(shown), "l007" in shown) == (151, 151, False)
+    assert ids(shop.rerank(["l007", "late", "l001", "l002"], "lamp"))[2:] == ["l007", "late"]
+
+
+def test_a_pin_gives_way_to_filters_and_sorting(shop):
+    shop.set_rules([rule(pin=["rug"])])
+    assert ids(shop.search("lampp"))[0] == "rug"
+    assert "rug" not in everything(shop, filters={"price": {"lt": 50}})
+    assert "rug" not in everything(shop, sort="price_desc")
+
+
+def test_a_pinned_impression_and_its_click_teach_nothing(shop):
+    shop.set_rules([rule(pin=["rug"])])
+    page = shop.search("lamp", 3)
+    shop.record([{"action": "click", "product_id": "rug", "query_id": page.query_id}])
+    shop.searcher.log.flush()
+    history = read_history(shop.cluster, 10, 7, silent)
+    assert (history.product_ids, history.shown["position"].tolist()) == (["l000", "l001"], [2, 3])
+    assert history.shown["clicked_at"].count() == 0
+
+
+def test_boost_and_bury_reach_past_the_window(shop):
+    assert everything(shop)[-1] == "late"
+    shop.set_rules([rule(boost={"brand": "Acme"}, factor=3, bury={"id": ["l000", "l001"]})])
+    shown = everything(shop)
+    assert (shown[0], shown[-2:], len(set(shown))) == ("late", ["l000", "l001"], 151)
+    assert shop.search("lamp", explain=True).hits[0].explanation.factors["boost"] == 3
+    assert ids(shop.rerank(["l000", "l005", "late"], "lamp")) == ["late", "l005", "l000"]
+
+
+@pytest.mark.parametrize(
+    ("parts", "query", "applies"),
+    [
+        ({}, "desk lamp", False),
+        ({"match": "contains"}, "desk lamp", True),
+        ({"queries": []}, "desk", True),
+        ({"ends": TODAY.date() + timedelta(days=1), "starts": "2020-01-01"}, "lamp", True),
+        ({"ends": TODAY - timedelta(minutes=1)}, "lamp", False),
+        ({"starts": TODAY + timedelta(days=1)}, "lamp", False),
+    ],
+)
+def test_when_a_rule_applies(shop, parts, query, applies):
+    shop.set_rules([rule(pin=["rug"], **parts)])
+    assert (ids(shop.search(query))[0] == "rug") == applies
+
+
+def test_a_rule_reaches_another_process_and_can_be_deleted(url, cluster, shop):
+    with open_shop(url, cluster) as other:
+        assert other.search("returns").redirect is None
+        shop.set_rules([rule(queries=["returns"], redirect="/help/returns")])
+        wait_until(lambda: other.search("Return").redirect == "/help/returns")
+    assert shop.delete_rules(["test"]) == shop.rules() == []
+    assert shop.search("returns").redirect is None
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ({}, "needs one of"),
+        ({"redirect": "javascript:alert(1)"}, "redirect"),
+        ({"pin": ["a"], "starts": "tomorrow"}, "tomorrow"),
+        ({"pin": ["a"], "starts": "2026-02-02", "ends": "2026-02-01"}, "end after it starts"),
+        ({"bury": {"price": "low"}}, "takes numbers"),
+        ({"bury": {"brand": []}}, "no values"),
+        ({"boost": {"brnad": "Acme"}}, "brnad"),
+    ],
+)
+def test_a_bad_rule_is_refused(shop, parts, message):
+    with pytest.raises(InputError, match=message):
+        shop.set_rules([rule(name="good", pin=["rug"]), rule(**parts)])
+    assert shop.rules() == []
