@@ -2,7 +2,16 @@
 
 import click
 
-from shoprank.commands import catalog, events, judging, learning, running, searching, suggesting
+from shoprank.commands import (
+    catalog,
+    events,
+    judging,
+    learning,
+    merchandising,
+    running,
+    searching,
+    suggesting,
+)
 from shoprank.commands.options import shop_options
 
 
@@ -13,6 +22,6 @@ def main() -> None:
     """Product search that learns from shoppers. Start with `shoprank demo`."""
 
 
-for module in (catalog, events, judging, learning, running, searching, suggesting):
+for module in (catalog, events, judging, learning, merchandising, running, searching, suggesting):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -28,19 +28,39 @@ files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=T
 )
 @click.option("--language", metavar="CODE", help="Default: that of the live catalogue, or en.")
 @click.option(
+    "--semantic/--no-semantic",
+    default=None,
+    help="Rank by meaning too. Default: as the live catalogue.",
+)
+@click.option(
+    "--embedding-model", metavar="NAME", help="A hub model or a folder; implies --semantic."
+)
+@click.option(
     "--force", is_flag=True, help="Accept a much smaller feed, or one with many bad rows."
 )
 @click.option("--dry-run", is_flag=True, help="Show the mapping, some products and every problem.")
 @shop_options
 def index(
-    files: tuple[str, ...], language: str | None, force: bool, dry_run: bool, **reading: Any
+    files: tuple[str, ...],
+    language: str | None,
+    semantic: bool | None,
+    embedding_model: str | None,
+    force: bool,
+    dry_run: bool,
+    **reading: Any,
 ) -> None:
     """Replace the catalogue with the products in FILE (- is standard input)."""
     with open_shop() as shop:
         if dry_run:
             show(shop.preview(list(files), **reading), _describe_preview)
             return
-        indexed = shop.index(list(files), language=language, force=force, **reading)
+        indexed = shop.index(
+            list(files),
+            language=language,
+            semantic=embedding_model or semantic,
+            force=force,
+            **reading,
+        )
     warn(indexed.feed.problems)
     show(indexed, _describe_indexed)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -79,11 +78,11 @@ def evaluate(rankers: tuple[str, ...], runs_only: bool, per_query: bool, **optio
 @shop_options
 def tune(write: bool, **options: Any) -> None:
     """Fit field weights and prior strengths to graded judgments."""
-    from shopbase.settings import DEFAULT_FILE
+    from shopbase.settings import settings_path
 
     if options["force"] and not write:
         raise click.UsageError("--force goes with --write.")
-    file = given("settings") or os.environ.get("SHOPRANK_SETTINGS") or DEFAULT_FILE
+    file = settings_path(given("settings"))
     with open_shop() as shop:
         tuned = shop.tune(write=file if write else None, **options)
     show(tuned, lambda result: _describe_tuning(result, write))

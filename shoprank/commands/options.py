@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -46,6 +47,22 @@ def _column_map(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -
     if not all("=" in pair for pair in pairs):
         raise click.BadParameter("write it as FIELD=COLUMN, such as title=Produktname.")
     return dict(pair.split("=", 1) for pair in pairs)
+
+
+BOUNDS = {">=": "gte", "<=": "lte", ">": "gt", "<": "lt"}
+
+
+def parse_filters(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
+    filters: dict[str, Any] = {}
+    for condition in given:
+        if not (parts := re.fullmatch(r"(.+?)\s*(>=|<=|>|<|=)\s*(.*)", condition)):
+            raise click.BadParameter("write it as brand=Acme or 'price<=50'.")
+        name, sign, value = parts.groups()
+        held = filters.setdefault(name, [] if sign == "=" else {})
+        if isinstance(held, list) != (sign == "="):
+            raise click.BadParameter(f"give {name} either values or bounds.")
+        filters[name] = [*held, value] if sign == "=" else {**held, BOUNDS[sign]: value}
+    return filters
 
 
 map_option = click.option(

@@ -1,4 +1,4 @@
-"""Who may change the catalogue."""
+"""Who may change the shop."""
 
 from hmac import compare_digest
 from ipaddress import ip_address

@@ -60,7 +60,7 @@ def _responder(route: Route, shop: Shop, monitor: Monitor, address: str) -> Resp
         try:
             if route.is_admin:
                 require_admin(request, shop.settings.service.admin_key, address)
-            result = route.call(shop, _read_body(request, decoder, route.max_bytes))
+            result = route.call(shop, _read(request, route, decoder))
             response.data, status = msgspec.json.encode(result), 200
             if isinstance(result, Page):
                 monitor.count_page(result)
@@ -76,13 +76,16 @@ def _responder(route: Route, shop: Shop, monitor: Monitor, address: str) -> Resp
     return respond
 
 
-def _read_body(request: falcon.Request, decoder: "msgspec.json.Decoder[Any]", limit: int) -> Any:
+def _read(request: falcon.Request, route: Route, decoder: "msgspec.json.Decoder[Any]") -> Any:
+    limit = route.max_bytes
     if (request.content_length or 0) > limit or len(body := request.stream.read(limit + 1)) > limit:
         raise falcon.HTTPContentTooLarge(description=f"Send at most {limit:,} bytes at a time.")
     try:
+        if route.method == "GET":
+            return msgspec.convert(request.params, route.body, strict=False)
         return decoder.decode(body)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise InputError(f"Correct the request's JSON: {error}.") from None
+        raise InputError(f"Correct the request: {error}.") from None
 
 
 def _fixed(content: bytes, media_type: str) -> Responder:

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from shoprank.service.routes import ROUTES
+from shoprank.service.routes import ROUTES, Route
 
 PROBES = {
     "/healthz": "200 while the process runs",
@@ -28,7 +28,7 @@ def openapi_document() -> dict[str, Any]:
         paths.setdefault(route.path, {})[route.method.lower()] = {
             "summary": route.summary,
             "security": [{"adminKey": []}] if route.is_admin else [],
-            "requestBody": {"required": True, **_json(body, example=route.example)},
+            **_inputs(route, body, components),
             "responses": {
                 "200": {"description": "Done", **_json(reply)},
                 "default": {"description": "What went wrong, and what to do", **_json(failure)},
@@ -45,6 +45,17 @@ def openapi_document() -> dict[str, Any]:
             "securitySchemes": {"adminKey": {"type": "http", "scheme": "bearer"}},
         },
     }
+
+
+def _inputs(route: Route, body: dict[str, Any], components: dict[str, Any]) -> dict[str, Any]:
+    if route.method != "GET":
+        return {"requestBody": {"required": True, **_json(body, example=route.example)}}
+    record = components[route.body.__name__]
+    parameters = [
+        {"name": name, "in": "query", "required": name in record["required"], "schema": schema}
+        for name, schema in record["properties"].items()
+    ]
+    return {"parameters": parameters}
 
 
 def _json(schema: dict[str, Any], **more: Any) -> dict[str, Any]:

@@ -9,8 +9,10 @@ from msgspec import Meta
 
 from loaders.history.live import Event, Recorded
 from loaders.indexing.updating import Changed
+from rerank.merchandising import Rule
 from rerank.pages import Page
 from rerank.requests import ProductId, RerankRequest, SearchRequest
+from rerank.suggesting import Suggestions
 from shopbase.products import Product
 from shoprank.shop import Shop
 
@@ -25,6 +27,25 @@ class Deletion(msgspec.Struct, forbid_unknown_fields=True):
     ids: Annotated[list[ProductId | int], Meta(max_length=MAX_BATCH)]
 
 
+class Prefix(msgspec.Struct):
+    q: str
+    size: int = 8
+
+
+class Nothing(msgspec.Struct):
+    pass
+
+
+class RuleNames(msgspec.Struct, forbid_unknown_fields=True):
+    names: list[str]
+
+
+class SynonymChange(msgspec.Struct, forbid_unknown_fields=True):
+    add: list[str] = []
+    remove: list[str] = []
+    replace: bool = False
+
+
 @dataclass(frozen=True)
 class Route:
     method: str
@@ -32,8 +53,9 @@ class Route:
     summary: str
     call: Callable[[Shop, Any], Any]
     body: Any
-    reply: type
-    example: Any
+    """The type of the JSON body or, for GET, of the query parameters."""
+    reply: Any
+    example: Any = None
     documented_body: Any = None
     """Where the items of `body` are checked one by one, what each should be."""
     max_bytes: int = 10 * MEGABYTE
@@ -48,6 +70,10 @@ ROUTES = [
     Route(
         "POST", "/rerank", "Order products that something else has found", Shop.answer,
         RerankRequest, Page, example={"ids": ["a1", "b2"], "query": "usb hub"}, max_bytes=MEGABYTE,
+    ),
+    Route(
+        "GET", "/suggest", "Complete what a shopper is typing",
+        lambda shop, asked: shop.suggest(asked.q, asked.size), Prefix, Suggestions,
     ),
     Route(
         "POST", "/events", "Log clicks, carts and purchases; UBI events are taken too", Shop.record,
@@ -66,5 +92,27 @@ ROUTES = [
     Route(
         "DELETE", "/products", "Delete products", lambda shop, body: shop.delete(body.ids),
         Deletion, Changed, example={"ids": ["a1"]}, is_admin=True,
+    ),
+    Route(
+        "GET", "/rules", "List the rules", lambda shop, _: shop.rules(), Nothing, list[Rule],
+        is_admin=True,
+    ),
+    Route(
+        "PUT", "/rules", "Add rules, or replace those of the same names", Shop.set_rules,
+        list[Rule], list[Rule], example=[{"name": "hubs", "queries": ["usb hub"], "pin": ["a1"]}],
+        is_admin=True,
+    ),
+    Route(
+        "DELETE", "/rules", "Delete rules", lambda shop, body: shop.delete_rules(body.names),
+        RuleNames, list[Rule], example={"names": ["hubs"]}, is_admin=True,
+    ),
+    Route(
+        "GET", "/synonyms", "List the synonyms", lambda shop, _: shop.synonyms(), Nothing,
+        list[str], is_admin=True,
+    ),
+    Route(
+        "PATCH", "/synonyms", "Add and remove synonyms",
+        lambda shop, body: shop.change_synonyms(body.add, body.remove, replace=body.replace),
+        SynonymChange, list[str], example={"add": ["sofa, couch"]}, is_admin=True,
     ),
 ]  # fmt: skip

@@ -7,11 +7,12 @@ from shoprank.shop.catalog import Catalog
 from shoprank.shop.judging import Judging
 from shoprank.shop.learning import Learning
 from shoprank.shop.log import Log
+from shoprank.shop.merchandising import Merchandising
 from shoprank.shop.searching import Searching
 from shoprank.shop.suggesting import Suggesting
 
 
-class Shop(Searching, Suggesting, Catalog, Log, Learning, Judging):
+class Shop(Searching, Suggesting, Catalog, Merchandising, Log, Learning, Judging):
     """One catalogue with its log and models. Keep one open and share it between threads.
 
     `url` and `name` default to SHOPRANK_URL and SHOPRANK_SHOP, then to the settings file.

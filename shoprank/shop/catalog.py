@@ -28,15 +28,26 @@ class Catalog(Session):
         products: ProductSource,
         *,
         language: str | None = None,
+        semantic: bool | str | None = None,
         map: Mapping[str, str] | None = None,
         public: Sequence[str] | None = None,
         force: bool = False,
     ) -> Indexed:
-        """Replace the catalogue. It is searchable on return; on failure the old one stays."""
-        from loaders.indexing.rebuilding import rebuild
+        """Replace the catalogue. It is searchable on return; on failure the old one stays.
 
+        `semantic` turns ranking by meaning on or off, or names its model.
+        """
+        from loaders.indexing.rebuilding import rebuild
+        from shopbase.embedding import DEFAULT_MODEL
+
+        if isinstance(semantic, bool):
+            semantic = (self.settings.catalog.embedding_model or DEFAULT_MODEL) if semantic else ""
         catalog = overridden(
-            self.settings.catalog, language=language, map=map, public_attributes=public
+            self.settings.catalog,
+            language=language,
+            embedding_model=semantic,
+            map=map,
+            public_attributes=public,
         )
         weights = self.settings.ranking.weights
         return self._changed(

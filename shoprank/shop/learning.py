@@ -18,9 +18,10 @@ class Learning(Session):
 
         The default objective is revenue where the log has purchases, else clicks.
         """
+        from loaders.demand import recount_demand
         from ltr.training import train
 
         state = self.searcher.state.refresh()
-        return self._changed(
-            train(self._flushed(), state, self.settings, objective, force, self.progress)
-        )
+        trained = train(self._flushed(), state, self.settings, objective, force, self.progress)
+        recount_demand(self.cluster)
+        return self._changed(trained)

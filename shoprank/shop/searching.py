@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from rerank.requests import RerankRequest, SearchRequest, Sort, checked
 from shoprank.shop.session import Session, explained
@@ -15,13 +15,17 @@ if TYPE_CHECKING:
 class Searching(Session):
     def search(
         self,
-        query: str,
+        query: str = "",
         size: int = 24,
         *,
         offset: int = 0,
         filters: Mapping[str, Any] | None = None,
         facets: Sequence[str] = (),
         sort: Sort = "relevance",
+        match: Literal["any", "all"] | None = None,
+        spelling: bool | None = None,
+        highlight: bool = False,
+        cursor: str | None = None,
         user_id: str | None = None,
         session_id: str | None = None,
         ranker: str | None = None,

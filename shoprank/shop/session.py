@@ -76,7 +76,7 @@ class Session:
             if not self._searcher:
                 from rerank.searcher import Searcher
 
-                self._searcher = Searcher(self.cluster, self.settings.ranking)
+                self._searcher = Searcher(self.cluster, self.settings)
             return self._searcher
 
     def _changed(self, result: T) -> T:

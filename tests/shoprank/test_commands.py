@@ -35,7 +35,7 @@ def test_the_loop_by_commands(run, tmp_path):
     )
     assert "l007" in shown.splitlines()[2]
     assert "= click" in shown
-    assert "price: 20 (5)" in shown
+    assert "price: 10-25 (22)" in shown
     assert "600  lamp" in run("events", "summary")
     assert "Wrote 600 searches" in run("events", "export", tmp_path / "out")
     assert run("forget", "u1", "--json")["searches"] == 7
@@ -59,6 +59,25 @@ def test_the_catalogue_by_commands(run, cluster, tmp_path):
     assert [hit["product"].get("price") for hit in run("search", "rot blau", "--json")["hits"]] == [
         3.99
     ]
+
+
+def test_rules_and_synonyms_by_commands(run, tmp_path):
+    run("index", write_lines(tmp_path / "p.jsonl", lamps()))
+    (tmp_path / "synonyms.txt").write_text("# Lighting\nlight, lamp\n\ntorch => lamp\n")
+    run("synonyms", "load", tmp_path / "synonyms.txt")
+    run("synonyms", "add", "bulb, globe")
+    run("synonyms", "remove", "torch=>lamp")
+    assert run("synonyms", "list").splitlines() == ["bulb, globe", "light, lamp"]
+    run("rules", "set", "cheap", "--query", "light", "--pin", "l009", "--bury", "price<22")
+    (tmp_path / "rules.json").write_text(json.dumps(run("rules", "list", "--json")))
+    assert "no rules" in run("rules", "delete", "cheap")
+    assert "cheap: queries" in run("rules", "load", tmp_path / "rules.json")
+    assert "JSON list" in run("rules", "load", tmp_path / "synonyms.txt", status=1)
+    assert [hit["id"] for hit in run("search", "light", "--size", 2, "--json")["hits"]] == [
+        "l009",
+        "l002",
+    ]
+    assert "Read as: desk" in run("search", "deskk")
 
 
 def test_products_can_come_from_standard_input(url, cluster):

@@ -55,6 +55,19 @@ def test_products_change_over_http(service):
     assert found() == []
 
 
+def test_rules_synonyms_and_suggestions_over_http(service):
+    rule = {"name": "first", "queries": ["light"], "pin": ["l020"]}
+    assert service.put("/rules", json=[rule]).json() == service.get("/rules").json() == [rule]
+    assert service.patch("/synonyms", json={"add": ["light => lamp"]}).status_code == 200
+    assert service.get("/synonyms").json() == ["light => lamp"]
+    found = hit_ids(service.post("/search", json={"query": "light"}))
+    assert (found[0], len(found)) == ("l020", 24)
+    assert service.request("DELETE", "/rules", json={"names": ["first"]}).json() == []
+    (suggestion,) = service.get("/suggest", params={"q": "desk l", "size": 1}).json()["suggestions"]
+    assert suggestion["text"].lower() == "desk lamp"
+    assert service.get("/suggest").status_code == 400
+
+
 def test_a_body_can_never_name_a_file_on_the_server(service):
     assert service.put("/products", json=["/etc/passwd"]).status_code == 400
 
@@ -69,9 +82,9 @@ def test_without_a_key_only_local_callers_change_products(service, header):
 @pytest.mark.parametrize(
     ("body", "status", "message"),
     [
-        (b"", 400, "JSON"),
-        (b"\xff", 400, "JSON"),
-        (b"{}", 400, "`query`"),
+        (b"", 400, "Correct the request"),
+        (b"\xff", 400, "Correct the request"),
+        (b"{}", 400, "query is empty"),
         (b'{"query": ""}', 400, "query is empty"),
         (b'{"query": "a", "sise": 3}', 400, "`sise`"),
         (b'{"query": "a", "size": 1e9}', 400, "size"),

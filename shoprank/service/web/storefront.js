@@ -48,7 +48,9 @@ function card({ id, product }, queryId) {
 
 async function search(query, ranker) {
   const page = await post("search", { query, ranker: ranker || null, ...shopper });
-  status.textContent = `${page.total.toLocaleString()} products, ranked by ${page.ranker}.`;
+  if (page.redirect) return location.replace(page.redirect);
+  const reading = page.corrected_query ? `Read as “${page.corrected_query}”. ` : "";
+  status.textContent = `${reading}${page.total.toLocaleString()} products, ranked by ${page.ranker}.`;
   hits.replaceChildren(...page.hits.map((hit) => card(hit, page.query_id)));
 }
 
