@@ -4,7 +4,7 @@
 
 shoprank reads, checks, analyses and sends a file, then verifies and swaps the index.
 helpers.bulk, with its defaults, only sends the documents that shoprank prepared, to an index with
-the same settings and mapping. Both end with a refresh.
+the same settings and mapping. Both begin by creating that index and end with a refresh.
 """
 
 import time
@@ -17,9 +17,10 @@ from harness import argument_parser, in_child, peak_megabytes, scratch_shop, wri
 
 def time_shoprank(url: str | None, catalog: Path) -> tuple[int, float, float]:
     import loaders.indexing.rebuilding  # noqa: F401  Neither side is timed importing.
+    from index_templates import ensure_indices
 
     with scratch_shop(url) as shop:
-        shop.cluster.greet()
+        ensure_indices(shop.cluster)
         start = time.perf_counter()
         products = shop.index(catalog).products
         return products, time.perf_counter() - start, peak_megabytes()
@@ -28,14 +29,13 @@ def time_shoprank(url: str | None, catalog: Path) -> tuple[int, float, float]:
 def time_bulk_helper(url: str | None, catalog: Path) -> float:
     from opensearchpy import OpenSearch, helpers
 
-    from index_templates import ensure_indices
+    from index_templates import index_body
     from loaders.feeds import Feed
     from loaders.indexing.preparing import prepare
-    from loaders.indexing.versions import new_index
     from shopbase.text import analyzer_for
 
-    with scratch_shop(url) as shop, new_index(shop.cluster, shop.settings.ranking.weights) as index:
-        ensure_indices(shop.cluster)
+    with scratch_shop(url) as shop:
+        index = f"{shop.cluster.alias('products')}.plain"
         analyzer, client = analyzer_for("en"), OpenSearch(shop.cluster.address, timeout=300)
         actions = [
             {
@@ -46,6 +46,9 @@ def time_bulk_helper(url: str | None, catalog: Path) -> float:
             for product in Feed(catalog, shop.settings.catalog)
         ]
         start = time.perf_counter()
+        body = index_body(shop.cluster, "products")
+        body["settings"]["refresh_interval"] = -1
+        client.indices.create(index=index, body=body)
         helpers.bulk(client, actions)
         client.indices.refresh(index=index)
         return time.perf_counter() - start

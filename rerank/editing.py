@@ -71,7 +71,7 @@ def _editing(cluster: Cluster) -> Iterator[Merchandising]:
         yield (shop := read_merchandising(cluster))
         if len(shop.rules) > MAX_RULES or len(shop.synonyms) > MAX_SYNONYMS:
             raise InputError(
-                f"A shop holds up to {MAX_RULES:,} rules and {MAX_SYNONYMS:,} synonyms. Remove some."
+                f"A shop holds up to {MAX_RULES:,} rules and {MAX_SYNONYMS:,} synonyms."
             )
         editing.renew()
         shop.save(Store(cluster))

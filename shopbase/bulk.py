@@ -12,7 +12,7 @@ from opensearchpy import exceptions
 from shopbase.cluster import Cluster
 from shopbase.errors import ClusterError
 
-BATCH_BYTES = 2 << 20
+BATCH_BYTES = 1 << 20
 IN_FLIGHT = 2
 BACK_OFF_SECONDS = (0.1, 0.2, 0.5, 1, 2, 4, 8, 16, 30)
 TOO_MANY_REQUESTS, CONFLICT = 429, 409

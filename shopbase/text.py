@@ -5,7 +5,7 @@ import string
 import threading
 import unicodedata
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import blake2b
 from zlib import crc32
 
@@ -22,11 +22,13 @@ MAX_REMEMBERED_WORDS = 100_000
 MAX_VOCABULARY = 300_000
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}ー"
-_PIECE = regex.compile(
-    rf"(?P<unspaced>[{UNSPACED}]+)|(?P<number>\d+(?:[.,/]\d+)*)(?P<mark>\"|''|')?"
-    rf"|(?P<word>[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+)(?:'s\b)?",
-    regex.V1,
-)
+LETTER = rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]"
+NUMBER = r"\d+(?:[.,/]\d+)*"
+
+_PIECES = r"({unspaced}+)|({number})(\"|''|')?|({letter}+)(?:'s\b)?"
+_PIECE = regex.compile(_PIECES.format(unspaced=f"[{UNSPACED}]", number=NUMBER, letter=LETTER), regex.V1)
+# The same for ASCII, which `re` matches several times faster.
+_ASCII_PIECE = re.compile(_PIECES.format(unspaced="ー", number=NUMBER, letter="[a-z]"))
 _ACCENTS = re.compile("[\u0300-\u036f\u064b-\u0652\u00ad]")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _INCHES = re.compile(r" in(?<=\d in)(?= |$)")
@@ -74,13 +76,15 @@ class Analyzer(dict[str, str]):
             raise InputError(f"Unknown language {language!r}. Use one of: {', '.join(STEMMERS)}.")
         algorithm = STEMMERS[language]
         self._stemmer = Stemmer.Stemmer(algorithm, 0) if algorithm else None
+        self._stem = lru_cache(MAX_REMEMBERED_WORDS // 10)(self._stem_anew)
         self._stemming = threading.Lock()  # A Snowball stemmer keeps state.
         self.vocabulary: dict[str, str] | None = None
         """If set, collects each folded word that is met, with its first spelling."""
 
     def analyse(self, text: str) -> str:
         """The terms of `text`, separated by single spaces."""
-        return _INCHES.sub(" inch", "".join(map(self.__getitem__, text.split())))[1:]
+        terms = "".join(map(self.__getitem__, text.split()))
+        return (_INCHES.sub(" inch", terms) if " in" in terms else terms)[1:]
 
     def __missing__(self, word: str) -> str:
         if len(self) >= MAX_REMEMBERED_WORDS:
@@ -88,9 +92,9 @@ class Analyzer(dict[str, str]):
         pieces = list(self.split(word))
         terms = "".join([f" {term}" for _, term in pieces])
         if self.vocabulary is not None and len(self.vocabulary) < MAX_VOCABULARY:
-            spelling = word.lower().strip(string.punctuation)
             for piece, _ in pieces:
-                if piece.isalpha() and piece not in self.vocabulary:
+                if piece not in self.vocabulary and piece.isalpha():
+                    spelling = word.lower().strip(string.punctuation)
                     self.vocabulary[piece] = spelling if fold(spelling) == piece else piece
         if len(word) <= MAX_TERM_LENGTH:
             self[word] = terms
@@ -99,13 +103,14 @@ class Analyzer(dict[str, str]):
     def split(self, word: str) -> Iterator[tuple[str, str]]:
         """Each piece of a word as folded, with its term. Only pieces that can be misspelt are
         alphabetic: a script without spaces gives empty ones."""
-        for run, number, mark, letters in _PIECE.findall(fold(word)):
+        for run, number, mark, letters in (_ASCII_PIECE if word.isascii() else _PIECE).findall(fold(word)):
             if letters:
                 letters = letters[:MAX_TERM_LENGTH]
                 yield letters, _UNITS.get(letters) or self._stem(letters)
             elif number:
                 number = number[:MAX_TERM_LENGTH]
-                yield number, number.replace(",", "" if _THOUSANDS.fullmatch(number) else ".")
+                is_grouped = "," in number and _THOUSANDS.fullmatch(number)
+                yield number, number.replace(",", "" if is_grouped else ".")
                 if mark:
                     yield mark, _UNITS[mark]
             else:
@@ -113,7 +118,7 @@ class Analyzer(dict[str, str]):
                 for term in [*run, *map(str.__add__, run, run[1:])]:
                     yield "", term
 
-    def _stem(self, word: str) -> str:
+    def _stem_anew(self, word: str) -> str:
         if not self._stemmer:
             return word
         with self._stemming:

@@ -2,15 +2,17 @@
 
 import math
 import re
+from functools import lru_cache
 
 import msgspec
 
 from shopbase.bulk import Write
-from shopbase.codes import model_code, size_codes
+from shopbase.codes import MIN_CODE_LENGTH, model_code, size_codes
 from shopbase.documents import Document, Terms, attribute_number, attribute_value, exact_code
-from shopbase.products import Product, category_nodes
+from shopbase.products import Product, Scalar, category_nodes
 from shopbase.text import Analyzer, fingerprint
 
+REMEMBERED_VALUES = 20_000
 CODE_ATTRIBUTES = {"mpn", "MPN", "sku", "SKU", "model", "Model"}
 
 _has_digit = re.compile(r"\d").search
@@ -21,12 +23,13 @@ def prepare(product: Product, analyzer: Analyzer) -> Document:
     values, numbers, words = [], [], []
     for name, given in product.attributes.items():
         for value in given if isinstance(given, list) else (given,):
-            values.append(attribute_value(name, value))
-            if isinstance(value, str):
+            entry, number = _entries(name, value)
+            values.append(entry)
+            if number:
+                numbers.append(number)
+            elif isinstance(value, str):
                 words.append(value)
-            elif not isinstance(value, bool):
-                numbers.append(attribute_number(name, value))
-    nodes = list(dict.fromkeys(node for path in product.category for node in category_nodes(path)))
+    nodes = _nodes(*product.category)
     analyse = analyzer.analyse
     terms = Terms(
         analyse(product.title),
@@ -39,13 +42,12 @@ def prepare(product: Product, analyzer: Analyzer) -> Document:
         terms.title = " ".join([terms.title, *codes]).lstrip()
     public = _encode(msgspec.structs.replace(product, private={}) if product.private else product)
     signals = product.popularity, product.review_count, product.likes, product.shares
+    key = fingerprint(public + _encode(terms))
     return Document(
-        key=fingerprint(public + _encode(terms)),
+        key=key,
         product=msgspec.Raw(public),
         terms=terms,
-        group=fingerprint(
-            (f"group {product.group_id}" if product.group_id else f"id {product.id}").encode()
-        ),
+        group=fingerprint(product.group_id.encode()) if product.group_id else key,
         available=product.in_stock is not False,
         appeal=1 + sum([math.log1p(signal) for signal in signals if signal and signal > 0]),
         codes=[exact_code(code) for code in (product.id, product.gtin) if code],
@@ -56,9 +58,21 @@ def prepare(product: Product, analyzer: Analyzer) -> Document:
     )
 
 
+@lru_cache(REMEMBERED_VALUES, typed=True)
+def _entries(name: str, value: Scalar) -> tuple[str, str | None]:
+    is_number = not isinstance(value, str | bool)
+    return attribute_value(name, value), attribute_number(name, float(value)) if is_number else None
+
+
+@lru_cache(REMEMBERED_VALUES)
+def _nodes(*paths: str) -> list[str]:
+    return list(dict.fromkeys(node for path in paths for node in category_nodes(path)))
+
+
 def _codes(product: Product, title_terms: str) -> list[str]:
-    texts = [word for word in product.title.split() if not word.isalpha() and _has_digit(word)]
-    texts += [str(product.attributes[name]) for name in product.attributes.keys() & CODE_ATTRIBUTES]
+    texts = [word for word in product.title.split() if not word.isalpha() and len(word) >= MIN_CODE_LENGTH and _has_digit(word)]
+    if not CODE_ATTRIBUTES.isdisjoint(attributes := product.attributes):
+        texts += [str(attributes[name]) for name in CODE_ATTRIBUTES.intersection(attributes)]
     codes = set(filter(None, map(model_code, texts)))
     if " x " in title_terms:
         codes.update(code for _, _, code in size_codes(title_terms.split()))

@@ -1,6 +1,7 @@
 """Replacing the whole catalogue: build aside, verify, then swap. And swapping back."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, starmap
 from typing import Any
 
@@ -77,8 +78,10 @@ def rebuild(
         report = feed.report()
         if not force:
             _check_feed(cluster, report, settings)
-        counter.save(Store(cluster), index)
-        _seal(cluster, index, counter.products)
+        with ThreadPoolExecutor(1) as meanwhile:
+            sealing = meanwhile.submit(_seal, cluster, index, counter.products)
+            counter.save(Store(cluster), index)
+            sealing.result()
         switched = go_live(cluster, Standby(index, since), reindexing)
     return Indexed(**msgspec.structs.asdict(switched), language=language, feed=report)
 

@@ -14,14 +14,12 @@ from rerank.query.interpreter import corrected_text
 from rerank.query.record import Query
 from rerank.rankers import Factors
 from rerank.table import PATHS_START
-from shopbase.text import UNSPACED, Analyzer
+from shopbase.text import LETTER, NUMBER, UNSPACED, Analyzer
 
 SNIPPET_CHARACTERS, SNIPPET_LEAD = 200, 40
 SEARCHED_CHARACTERS = 5000
 
-_MARKABLE = regex.compile(
-    rf"[{UNSPACED}]|\d+(?:[.,/]\d+)*|[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+", regex.V1
-)
+_MARKABLE = regex.compile(rf"[{UNSPACED}]|{NUMBER}|{LETTER}+", regex.V1)
 
 
 def make_hits(
