@@ -84,7 +84,7 @@ class RankingSettings(Section, frozen=True):
     k1: Positive = 1.2
     weights: FieldWeights = field(default_factory=FieldWeights)
     b: FieldLengthPenalties = field(default_factory=FieldLengthPenalties)
-    coverage_strength: Strength = 0.5
+    coverage_strength: Strength = 1
     proximity_strength: Strength = 0.25
     accessory_strength: Strength = 0.25
     meaning_strength: Strength = 1

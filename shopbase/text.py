@@ -26,7 +26,9 @@ LETTER = rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]"
 NUMBER = r"\d+(?:[.,/]\d+)*"
 
 _PIECES = r"({unspaced}+)|({number})(\"|''|')?|({letter}+)(?:'s\b)?"
-_PIECE = regex.compile(_PIECES.format(unspaced=f"[{UNSPACED}]", number=NUMBER, letter=LETTER), regex.V1)
+_PIECE = regex.compile(
+    _PIECES.format(unspaced=f"[{UNSPACED}]", number=NUMBER, letter=LETTER), regex.V1
+)
 # The same for ASCII, which `re` matches several times faster.
 _ASCII_PIECE = re.compile(_PIECES.format(unspaced="ー", number=NUMBER, letter="[a-z]"))
 _ACCENTS = re.compile("[\u0300-\u036f\u064b-\u0652\u00ad]")
@@ -103,7 +105,9 @@ class Analyzer(dict[str, str]):
     def split(self, word: str) -> Iterator[tuple[str, str]]:
         """Each piece of a word as folded, with its term. Only pieces that can be misspelt are
         alphabetic: a script without spaces gives empty ones."""
-        for run, number, mark, letters in (_ASCII_PIECE if word.isascii() else _PIECE).findall(fold(word)):
+        for run, number, mark, letters in (_ASCII_PIECE if word.isascii() else _PIECE).findall(
+            fold(word)
+        ):
             if letters:
                 letters = letters[:MAX_TERM_LENGTH]
                 yield letters, _UNITS.get(letters) or self._stem(letters)

@@ -70,7 +70,11 @@ def _nodes(*paths: str) -> list[str]:
 
 
 def _codes(product: Product, title_terms: str) -> list[str]:
-    texts = [word for word in product.title.split() if not word.isalpha() and len(word) >= MIN_CODE_LENGTH and _has_digit(word)]
+    texts = [
+        word
+        for word in product.title.split()
+        if not word.isalpha() and len(word) >= MIN_CODE_LENGTH and _has_digit(word)
+    ]
     if not CODE_ATTRIBUTES.isdisjoint(attributes := product.attributes):
         texts += [str(attributes[name]) for name in CODE_ATTRIBUTES.intersection(attributes)]
     codes = set(filter(None, map(model_code, texts)))

@@ -1,8 +1,9 @@
 """The catalogue's own words: which terms exist, and what an unknown word was meant to be."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from functools import cached_property
+from heapq import nlargest
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from shopbase.text import hash_terms
 
 MIN_PART_LETTERS = 2
 MIN_CORRECTED_LETTERS = 3
+SHORTLIST = 10
 EDIT_COST = 4.0
 """An edit makes a word e ** 4 times less likely to be the one meant."""
 FIRST_LETTER_COST, SLIP_COST = 2.0, 2.0
@@ -69,12 +71,22 @@ class Vocabulary:
         if len(word) < MIN_CORRECTED_LETTERS:
             return []
         lexicon, edits = self._lexicon, 1 if len(word) < 5 else 2 if len(word) < 9 else 3
-        near = _near(lexicon.lengths, lexicon.letters, len(word), _letter_set(word), edits)
+        alike = (
+            bisect_left(lexicon.words, word[0]),
+            bisect_left(lexicon.words, chr(ord(word[0]) + 1)),
+        )
+        near = _near(lexicon.lengths, lexicon.letters, len(word), _letter_set(word), edits, alike)
         choices = list(map(lexicon.words.__getitem__, near.tolist()))
         found = process.extract(word, choices, scorer=OSA.distance, score_cutoff=edits, limit=None)
-        costs = {other: _cost(word, other, distance) for other, distance, _ in found if distance}
+        promise = {other: lexicon.commonness[other] - EDIT_COST * n for other, n, _ in found if n}
+        costs = {
+            other: _cost(word, other)
+            for other in nlargest(SHORTLIST, promise, key=promise.__getitem__)
+        }
         start = bisect_right(lexicon.words, word)
-        for other in takewhile(lambda w: w.startswith(word), lexicon.words[start : start + 50]):
+        for other in takewhile(
+            lambda w: w.startswith(word), lexicon.words[start : start + SHORTLIST]
+        ):
             costs[other] = min(costs.get(other, math.inf), 1.5 * EDIT_COST)
         return [Guess(lexicon.commonness[other] - cost, (other,)) for other, cost in costs.items()]
 
@@ -101,7 +113,8 @@ class Vocabulary:
         )
 
 
-def _cost(typed: str, word: str, edits: int) -> float:
+def _cost(typed: str, word: str) -> float:
+    edits = OSA.distance(typed, word)
     serious = min(edits, OSA.distance(_outline(typed), _outline(word)))
     cost = EDIT_COST * serious + (SLIP_COST + 0.5) * (edits - serious)
     return cost + FIRST_LETTER_COST * (typed[0] != word[0])
@@ -135,25 +148,27 @@ def _counts(
 
 @compiled
 def _near(
-    lengths: NDArray[np.int64], letters: NDArray[np.int64], length: int, own: int, edits: int
+    lengths: NDArray[np.int64],
+    letters: NDArray[np.int64],
+    length: int,
+    own: int,
+    edits: int,
+    alike: tuple[int, int],
 ) -> NDArray[np.intp]:
-    """The words that could be within `edits`: each edit adds one letter at most and drops one."""
+    """The words that could be within `edits`, or within one if they are outside the range `alike`
+    of those with the same first letter. Each new letter and each one fewer takes an edit."""
     is_near = np.empty(len(lengths), np.bool_)
     for word in range(len(lengths)):
-        theirs = letters[word]
-        added, dropped = theirs & ~own, own & ~theirs
-        is_near[word] = (
-            (abs(lengths[word] - length) <= edits)
-            & (_bits(added) <= edits)
-            & (_bits(dropped) <= edits)
-        )
+        longer = lengths[word] - length
+        to_add = _bits(letters[word] & ~own) + max(-longer, 0)
+        to_drop = _bits(own & ~letters[word]) + max(longer, 0)
+        is_near[word] = max(to_add, to_drop) <= (edits if alike[0] <= word < alike[1] else 1)
     return np.flatnonzero(is_near)
 
 
 @compiled
 def _bits(number: int) -> int:
-    count = 0
-    while number:
-        number &= number - 1
-        count += 1
-    return count
+    """Counts in parallel within the number, so that the caller's loop vectorises."""
+    number -= number >> 1 & 0x5555555555555555
+    number = (number & 0x3333333333333333) + (number >> 2 & 0x3333333333333333)
+    return ((number + (number >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101 >> 56
