@@ -1,6 +1,7 @@
 """What a process holds of its shop: statistics, the model and its rates, kept up to date."""
 
 import logging
+import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from rerank.retrieval.matching import CatalogShape, Plan
 from shopbase.cluster import Cluster
 from shopbase.demand import DEMAND, Demand
 from shopbase.errors import FormatError, InputError
-from shopbase.settings import QuerySettings, Settings
+from shopbase.settings import Settings
 from shopbase.statistics import STATISTICS, CatalogStatistics
 from shopbase.store import Head, Store
 
@@ -33,7 +34,7 @@ class State:
 
     index: str
     shape: CatalogShape
-    settings: QuerySettings
+    settings: Settings
     interpreter: Interpreter
     rule_book: RuleBook
     describer: Describer
@@ -45,18 +46,18 @@ class State:
 
     def plan(self, text: str, filters: Filters, spelling: bool | None, now: float | None) -> Plan:
         """Understand a query and, given a time, find the rules that hold for it."""
-        settings, browsed = (
-            self.settings,
-            repr(filters["category"]) if "category" in filters else "",
-        )
-        query = self.interpreter.understand(
-            text, settings.spelling if spelling is None else spelling, browsed
-        )
-        effects = (
-            NO_EFFECTS if now is None else self.rule_book.effects([query.typed, query.meant], now)
-        )
+        settings = self.settings.query
+        browsed = repr(filters["category"]) if "category" in filters else ""
+        spelling = settings.spelling if spelling is None else spelling
+        query = self.interpreter.understand(text, spelling, browsed)
         return Plan(
-            query, self.shape, filters, effects, settings.match == "all", settings.out_of_stock
+            query,
+            self.shape,
+            filters,
+            NO_EFFECTS if now is None else self.rule_book.effects([query.typed, query.meant], now),
+            all_words=settings.match == "all",
+            out_of_stock=settings.out_of_stock,
+            accessory_weight=math.exp(-self.settings.ranking.accessory_strength),
         )
 
     def choose(self, name: str | None) -> tuple[Ranker, str | None]:
@@ -102,8 +103,8 @@ class StateReader:
             if model:
                 rankers["learned"] = learned_ranker(model)
             interpreter, rule_book = self._readers(statistics_head, statistics, rules_head)
-            describer = Describer(statistics, demand, interpreter.marks, self._settings.ranking)
-            reading = read_shape(self._cluster), self._settings.query, interpreter, rule_book
+            describer = Describer(statistics, demand, self._settings.ranking)
+            reading = read_shape(self._cluster), self._settings, interpreter, rule_book
             self._state = State(index, *reading, describer, rankers, model, rates, fallback)
             self._is_current = True
             return self._state
@@ -113,9 +114,7 @@ class StateReader:
     ) -> tuple[Interpreter, RuleBook]:
         def build() -> tuple[Interpreter, RuleBook]:
             shop = Merchandising.load(self._store, rules_head) if rules_head else Merchandising()
-            interpreter = Interpreter(
-                statistics, shop.synonyms, self._settings.query.accessory_words
-            )
+            interpreter = Interpreter(statistics, shop.synonyms)
             return interpreter, RuleBook(shop.rules, interpreter.plain_terms)
 
         return self._cached(

@@ -21,8 +21,8 @@ DISTINCT_TERMS = TITLE_CODES + 1
 NUMBER_COUNT = DISTINCT_TERMS + FIELD_COUNT
 
 # The columns of `places`: where each text field starts in `tokens`, then these.
-PATHS_START, PATHS_END, VECTOR_END, ID_KEY, MAIN_CATEGORY, IS_KNOWN, PLACE_COUNT = range(
-    FIELD_COUNT, FIELD_COUNT + 7
+PATHS_START, PATHS_END, VECTOR_END, MADE_FOR_END, ID_KEY, MAIN_CATEGORY, IS_KNOWN, PLACE_COUNT = (
+    range(FIELD_COUNT, FIELD_COUNT + 8)
 )
 END_OF_PATH = 0
 
@@ -34,7 +34,7 @@ class Columns(NamedTuple):
     numbers: NDArray[np.float64]
     places: NDArray[np.int64]
     tokens: NDArray[np.uint32]
-    """Each product's term hashes, field by field; its category paths' nodes; its vector."""
+    """For each product: its terms by field, its category nodes, its vector, its `made_for`."""
 
 
 class Needed(msgspec.Struct, gc=False):
@@ -43,6 +43,7 @@ class Needed(msgspec.Struct, gc=False):
     key: int
     product: msgspec.Raw
     terms: Terms
+    made_for: str = ""
     vector: bytes = b""
 
 
@@ -89,7 +90,7 @@ class ProductTable:
     def add_unknown(self, ids: list[str]) -> list[int]:
         """Stand-ins for products that the catalogue lacks. Gives their keys."""
         id_keys = [fingerprint(product_id.encode()) for product_id in ids]
-        numbers, lengths = [math.nan] * NUMBER_COUNT, [0] * (FIELD_COUNT + 2)
+        numbers, lengths = [math.nan] * NUMBER_COUNT, [0] * (FIELD_COUNT + 3)
         rows = [
             _Row(~key, product_id, msgspec.Raw(), numbers, lengths, [key, 0, False], hash_terms([]))
             for product_id, key in zip(ids, id_keys, strict=True)
@@ -150,15 +151,16 @@ def _row(document: Needed) -> _Row:
         *[len(set(terms)) for terms in fields],
     ]
     vector = np.frombuffer(document.vector, np.uint32)
+    made_for = hash_terms(document.made_for.encode().split())
     main_category = hash_category(product.category[0]) if paths else 0
     return _Row(
         document.key,
         product.id,
         document.product.copy(),  # Otherwise it would keep the whole reply alive.
         numbers,
-        [*map(len, fields), len(paths), len(vector)],
+        [*map(len, fields), len(paths), len(vector), len(made_for)],
         [fingerprint(product.id.encode()), main_category, True],
-        np.concatenate([tokens, np.array(paths, np.uint32), vector]),
+        np.concatenate([tokens, np.array(paths, np.uint32), vector, made_for]),
     )
 
 

@@ -25,9 +25,7 @@ class Trials:
     def rankings(self, settings: RankingSettings, depth: int) -> list[list[str]]:
         """For each query, the first ids that the prior ranker gives under `settings`."""
         state, ranker, rankings = self._state, fixed_rankers(settings)["prior"], []
-        describer = Describer(
-            state.describer.statistics, state.describer.demand, state.interpreter.marks, settings
-        )
+        describer = Describer(state.describer.statistics, state.describer.demand, settings)
         for plan, hits, products in self._candidates:
             matrix = describer.describe(plan.query, products, state.rates, self._now)
             scores = ranker.score(matrix) * (rule_factors(plan, hits) if plan.effects.boosts else 1)

@@ -39,6 +39,8 @@ class Document(msgspec.Struct, omit_defaults=True, gc=False):
     """The popularity signals in one number, to choose candidates where there is no query."""
     codes: list[str]
     """What finds this product exactly: its id and its GTIN."""
+    made_for: str = ""
+    """The terms of the title that name what the product is an accessory for."""
     vector: bytes = b""
     vector_key: int = 0
     """A fingerprint of the model and the text that gave `vector`."""

@@ -98,8 +98,6 @@ class QuerySettings(Section, frozen=True):
     """How many of the words a product needs on a page sorted by relevance."""
     spelling: bool = True
     out_of_stock: Literal["last", "mixed", "hidden"] = "last"
-    accessory_words: list[str] = []
-    """Added to the language's own."""
     suggest_min_shoppers: Annotated[int, Meta(ge=2)] = 5
 
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import msgspec
 
+from shopbase.accessories import accessory_words
 from shopbase.bulk import Write
 from shopbase.codes import MIN_CODE_LENGTH, model_code, size_codes
 from shopbase.documents import Document, Terms, attribute_number, attribute_value, exact_code
@@ -38,7 +39,8 @@ def prepare(product: Product, analyzer: Analyzer) -> Document:
         analyse(product.description) if product.description else "",
         analyse(" ".join(dict.fromkeys(words))) if words else "",
     )
-    if codes := _codes(product, terms.title):
+    title_terms = terms.title.split()
+    if codes := _codes(product, title_terms):
         terms.title = " ".join([terms.title, *codes]).lstrip()
     public = _encode(msgspec.structs.replace(product, private={}) if product.private else product)
     signals = product.popularity, product.review_count, product.likes, product.shares
@@ -51,6 +53,7 @@ def prepare(product: Product, analyzer: Analyzer) -> Document:
         available=product.in_stock is not False,
         appeal=1 + sum([math.log1p(signal) for signal in signals if signal and signal > 0]),
         codes=[exact_code(code) for code in (product.id, product.gtin) if code],
+        made_for=accessory_words(analyzer.language).made_for(title_terms),
         private=product.private,
         category_nodes=nodes,
         attribute_values=values,
@@ -69,7 +72,7 @@ def _nodes(*paths: str) -> list[str]:
     return list(dict.fromkeys(node for path in paths for node in category_nodes(path)))
 
 
-def _codes(product: Product, title_terms: str) -> list[str]:
+def _codes(product: Product, title_terms: list[str]) -> list[str]:
     texts = [
         word
         for word in product.title.split()
@@ -78,8 +81,8 @@ def _codes(product: Product, title_terms: str) -> list[str]:
     if not CODE_ATTRIBUTES.isdisjoint(attributes := product.attributes):
         texts += [str(attributes[name]) for name in CODE_ATTRIBUTES.intersection(attributes)]
     codes = set(filter(None, map(model_code, texts)))
-    if " x " in title_terms:
-        codes.update(code for _, _, code in size_codes(title_terms.split()))
+    if "x" in title_terms:
+        codes.update(code for _, _, code in size_codes(title_terms))
     return sorted(codes)
 
 

@@ -11,9 +11,12 @@ from rerank.table import END_OF_PATH, PATHS_END, PATHS_START, PRICE
 
 MATCH, MATCH_SHARE, MATCH_LOG_PRICE = ROW["match"], ROW["match_share"], ROW["match_log_price"]
 CATEGORY_SHARE, TYPICAL_CATEGORY_SHARE = ROW["category_share"], ROW["typical_category_share"]
+ACCESSORY = ROW["accessory"]
 
 VOTE_SHARPNESS = 4
 """A match votes with its share of the best score, raised to this power."""
+ACCESSORY_VOTE = 0.02
+"""So that a crowd of cases does not outvote the phones that they are for."""
 PARENT_WEIGHT = 0.3
 """How much of a category's share comes from its parent's."""
 SHARE_FLOOR = 0.01
@@ -39,6 +42,7 @@ def describe_context(
         out[MATCH_SHARE, column] = share
         if column < voters:
             votes[column] = share**VOTE_SHARPNESS if share >= 0 else 0.0 if best else 1.0
+            votes[column] *= ACCESSORY_VOTE if out[ACCESSORY, column] == 1 else 1.0
     total = weight = 0.0
     for column in range(voters):
         if numbers[rows[column], PRICE] > 0:

@@ -25,14 +25,12 @@ class Describer:
         self,
         statistics: CatalogStatistics,
         demand: Demand,
-        marks: tuple[NDArray[np.uint32], ...],
         settings: RankingSettings,
     ) -> None:
         self.statistics, self.demand = statistics, demand
         per_field = [msgspec.structs.astuple(values) for values in (settings.weights, settings.b)]
         self._match = Ranker("match", match_stages(settings))
         self._text_inputs = (
-            marks,
             statistics.terms,
             statistics.term_counts,
             statistics.field_totals,

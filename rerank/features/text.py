@@ -8,9 +8,16 @@ from numpy.typing import NDArray
 from rerank.compiling import compiled
 from rerank.features.names import FIELD_FEATURES, ROW
 from rerank.features.product import find
-from rerank.features.title import PLACES, is_accessory, proximity
+from rerank.features.title import PLACES, proximity
 from rerank.query.record import END, HASHES, LENGTH, PERCENT, START
-from rerank.table import DISTINCT_TERMS, FIELD_COUNT, IS_KNOWN, TITLE_CODES
+from rerank.table import (
+    DISTINCT_TERMS,
+    FIELD_COUNT,
+    IS_KNOWN,
+    MADE_FOR_END,
+    TITLE_CODES,
+    VECTOR_END,
+)
 from shopbase.statistics import OCCURRENCES, PRODUCTS_WITH, PRODUCTS_WITH_ANYWHERE
 
 PER_FIELD = len(FIELD_FEATURES)
@@ -42,7 +49,6 @@ def describe_text(
     query: NDArray[np.uint32],
     readings: NDArray[np.int64],
     wants_accessory: bool,
-    marks: tuple[NDArray[np.uint32], ...],
     terms: NDArray[np.uint32],
     term_counts: NDArray[np.uint32],
     field_totals: Floats,
@@ -109,8 +115,13 @@ def describe_text(
         )
         out[FIELD_MAPPING, column] = _log(mixture.prod())
         out[TITLE_PROXIMITY, column] = proximity(title_places)
-        title = tokens[places[row, TITLE] : places[row, TITLE + 1]]
-        out[ACCESSORY, column] = not wants_accessory and is_accessory(title, title_places, *marks)
+        start, end = places[row, VECTOR_END], places[row, MADE_FOR_END]
+        is_accessory = end > start and title_covered > 0 and not wants_accessory
+        if is_accessory:  # If every match in the title is something that the product is made for.
+            for reading in range(len(readings)):
+                if _occurrences(tokens, start, end, readings, reading)[0]:
+                    title_places[readings[reading, START] : readings[reading, END]] = 0
+        out[ACCESSORY, column] = is_accessory and not title_places.any()
 
 
 @compiled

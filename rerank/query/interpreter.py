@@ -10,11 +10,12 @@ from typing import NamedTuple
 from rerank.query.record import Meaning, Query, Reading
 from rerank.query.synonyms import Synonyms
 from rerank.query.vocabulary import Guess, Vocabulary
-from rerank.query.words import WORDS, Words
+from shopbase.accessories import accessory_words
 from shopbase.codes import model_code, size_codes
 from shopbase.embedding import embedder_for
 from shopbase.statistics import CatalogStatistics
 from shopbase.text import analyzer_for, fingerprint, fold, hash_terms
+from shopbase.words import WORDS, Words
 
 MAX_SLOTS, MAX_READINGS = 32, 160
 MAX_CORRECTED_WORDS, MAX_GUESSES = 6, 3
@@ -37,17 +38,12 @@ class Piece(NamedTuple):
 
 
 class Interpreter:
-    def __init__(
-        self, statistics: CatalogStatistics, synonyms: list[str], accessory_words: list[str]
-    ) -> None:
+    def __init__(self, statistics: CatalogStatistics, synonyms: list[str]) -> None:
         self.analyzer = analyzer_for(statistics.facts.language)
         self._vocabulary = Vocabulary(statistics)
         words = WORDS.get(statistics.facts.language, Words())
         self._stop_terms = set(self._terms(words.stop))
-        self._accessory_terms = set(self._terms(" ".join([words.accessories, *accessory_words])))
-        marked = self._terms(words.fits), self._terms(words.includes), self._accessory_terms
-        self.marks = tuple(hash_terms([term.encode() for term in terms]) for terms in marked)
-        """The hashes of the words for `fits`, for `includes`, and for accessories."""
+        self._accessory_terms = accessory_words(statistics.facts.language).nouns
         self._synonyms = Synonyms(synonyms, self.plain_terms, self._terms)
         model = statistics.facts.embedding_model
         self._embedder = embedder_for(model, threads=1) if model else None

@@ -15,6 +15,7 @@ FORCED, BURIED, SOLD_OUT = 1e28, 1e-6, 1e-12
 FORCED_ABOVE = 1e7
 """A product that scores more is pinned, or is the one whose id or GTIN was typed."""
 MAX_BOOST = 1e3
+SHORT_QUERY = 3
 BURIED_NAME = "buried"
 
 
@@ -35,6 +36,7 @@ class Plan:
     effects: Effects = field(default_factory=lambda: NO_EFFECTS)
     all_words: bool = False
     out_of_stock: str = "last"
+    accessory_weight: float = 1.0
 
 
 def matching(plan: Plan, filters: Filters) -> Clause:
@@ -55,6 +57,10 @@ def matching(plan: Plan, filters: Filters) -> Clause:
         hidden = [_hidden(plan.effects)] if plan.effects.hidden else []
         clause = {"bool": {"must": clause, "filter": required, "must_not": hidden}}
     weights = rule_weights(plan.effects)
+    if 0 < len(plan.query.meant) <= SHORT_QUERY and not plan.query.wants_accessory:
+        # Otherwise a phone's many cases could fill the window before the phone.
+        made_for = {"made_for": {"query": " ".join(plan.query.meant), "operator": "and"}}
+        weights.append({"filter": {"match": made_for}, "weight": plan.accessory_weight})
     if plan.out_of_stock == "last" and plan.shape.has_sold_out:
         weights.append({"filter": {"term": {"available": False}}, "weight": SOLD_OUT})
     return weighted(clause, weights)

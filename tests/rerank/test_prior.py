@@ -21,6 +21,13 @@ def test_the_category_of_most_good_matches_wins_and_its_sibling_beats_a_stranger
     assert prior["0"] > prior["homeless"] == 1 > prior["sibling"] > prior["stranger"]
 
 
+def test_a_crowd_of_accessories_does_not_bury_the_product_that_they_are_for(shop):
+    cases = [product(n, "Case for Nova 6 and Nova 7", category="Nova Cases") for n in range(150)]
+    shop.index([*cases, product("phone", "Acme Nova 7 64GB Space Gray", category="Phones")])
+    assert ids(shop.search("nova"))[0] == "phone"
+    assert "phone" not in ids(shop.search("nova case"))
+
+
 def test_a_product_with_several_paths_takes_its_likeliest(shop):
     shop.index([
         product("both", "Nova", category=["Sale > Toys", "Computers > Laptops"]),
