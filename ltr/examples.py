@@ -19,7 +19,7 @@ from rerank.features.rates import PAIR, Rates, ShopRates
 from rerank.requests import Filters
 from rerank.retrieval.candidates import retrieve_many
 from rerank.state import State
-from rerank.table import PRICE
+from rerank.table import IS_KNOWN, PRICE
 from shopbase.cluster import Cluster
 from shopbase.progress import Progress
 from shopbase.settings import Settings
@@ -74,6 +74,9 @@ class Replay:
         # One table must hold every logged product, so this cache has no budget.
         cache = ProductCache(cluster, megabytes=2**30)
         products, _ = cache.by_ids(history.product_ids)
+        self.unknown_products = int(
+            (products.table.columns.places[products.rows, IS_KNOWN] == 0).sum()
+        )
         prices = products.table.columns.numbers[products.rows, PRICE]
         self._counters = Counters(history, self._queries, *identities(products), prices)
         self._rows = _sample(history, settings.training.seed)

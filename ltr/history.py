@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rerank.features.product import SECONDS_A_DAY
+from rerank.requests import MAX_SIZE
 from shopbase.cluster import Cluster
 from shopbase.progress import Progress
 from shopbase.ubi import ACTIONS, CLICK, PURCHASE, LoggedEvent, LoggedSearch
@@ -91,16 +92,16 @@ def _read_searches(
 
 
 def _ranked_hits(search: LoggedSearch) -> tuple[Sequence[Any], ...]:
-    """The ids, positions and prices of the hits, without those that a rule pinned."""
+    """The ids, positions and prices of the first hits, without those that a rule pinned."""
     hits, details = search.query_response_hit_ids or [], search.query_attributes
     columns = (
         hits,
         details.positions or range(1, len(hits) + 1),
         details.prices or [None] * len(hits),
     )
-    if not details.pinned:
+    if not details.pinned and len(hits) <= MAX_SIZE:
         return columns
-    is_ranked = [hit not in details.pinned for hit in hits]
+    is_ranked = [hit not in (details.pinned or ()) for hit in hits[:MAX_SIZE]]
     return tuple(list(compress(column, is_ranked)) for column in columns)
 
 

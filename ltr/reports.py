@@ -12,3 +12,6 @@ class Trained(msgspec.Struct, kw_only=True):
     """With no click, or with every product clicked. They count in rates, but teach no order."""
     unmatched_events: int
     """Their search is not in the log. They are kept, and count once it arrives."""
+    logged_products: int
+    unknown_products: int
+    """Those of the logged ones that the catalogue lacks. They have rates and no other features."""

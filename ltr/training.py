@@ -3,6 +3,7 @@
 import uuid
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from typing import get_args
 
 import msgspec
 import numpy as np
@@ -20,7 +21,7 @@ from rerank.models.model import MODEL, Model, ModelCard, Objective, publish
 from rerank.rankers import learned_ranker
 from rerank.state import State
 from shopbase.cluster import Cluster
-from shopbase.errors import TrainingError
+from shopbase.errors import InputError, TrainingError
 from shopbase.leases import lease
 from shopbase.progress import Progress
 from shopbase.settings import Settings
@@ -49,6 +50,8 @@ def train(
     force: bool,
     progress: Progress,
 ) -> Trained:
+    if objective not in (None, *get_args(Objective)):
+        raise InputError(f"There is no objective {objective!r}. Use revenue, purchases or clicks.")
     store = Store(cluster)
     with lease(cluster, "training job") as training:
         days, attribution_days = settings.training.days, settings.log.attribution_days
@@ -58,7 +61,7 @@ def train(
         replay = Replay(cluster, history, state, settings, progress)
         attention = replay.attention()
         examples, rates = replay.examples(attention, replay.shop_rates(attention))
-        split = _split(examples, teaching)
+        split = _split(examples, np.intersect1d(teaching, examples.search))
         del examples
         model = _fit(history, split, objective, attention, settings.training.seed, progress)
         live, _ = state.choose(None)
@@ -77,6 +80,8 @@ def train(
         model=model.card,
         searches_without_preference=len(history.searches) - len(teaching),
         unmatched_events=history.unmatched_events,
+        logged_products=len(history.product_ids),
+        unknown_products=replay.unknown_products,
     )
 
 
@@ -106,6 +111,11 @@ def _choose_objective(history: History, asked: Objective | None) -> Objective:
 
 
 def _split(examples: Examples, teaching: NDArray[np.int32]) -> Split:
+    if len(teaching) < MIN_SEARCHES:
+        raise TrainingError(
+            "Too few of this long log's searches have a click. Check that clicks reach "
+            "POST /events with their query_id, or lower [training] days."
+        )
     shares = [LEARNING_SHARE, LEARNING_SHARE + TUNING_SHARE]
     part = np.searchsorted(np.quantile(teaching, shares), examples.search)
     return Split(*(examples.where(part == number) for number in range(3)))

@@ -38,6 +38,11 @@ def describe_training(trained: Trained) -> Iterator[str]:
         yield "The log was too small for any tree to split, so their score is a constant."
     if trained.unmatched_events:
         yield f"{trained.unmatched_events:,} events match no shown product and were not used."
+    if trained.unknown_products:
+        yield (
+            f"{trained.unknown_products:,} of the {trained.logged_products:,} logged products are "
+            "not in the catalogue. If that is many, check that both use the same ids."
+        )
     if verdict := model.verdict:
         yield (
             f"On {verdict.searches:,} later searches, estimated {model.objective} against "

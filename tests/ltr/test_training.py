@@ -3,7 +3,7 @@ import pytest
 
 from rerank.models.model import MODEL, Model
 from shopbase.store import Store
-from shoprank import NoCatalogError, Shop, TrainingError
+from shoprank import InputError, NoCatalogError, Shop, TrainingError
 from tests.conftest import scratch_cluster
 from tests.shops import ids, lamp_log, lamps, open_shop, product
 
@@ -58,6 +58,32 @@ def test_a_model_that_is_no_better_leaves_the_live_one(shop):
     first, second = shop.train(), shop.train()
     assert (first.published, second.published) == (True, False)
     assert shop.search("lamp").model == first.model.version
+
+
+def test_an_unknown_objective_is_refused(shop):
+    with pytest.raises(InputError, match="revenue, purchases or clicks"):
+        shop.train("profit")
+
+
+def test_logged_products_that_the_catalogue_lacks_are_counted(shop):
+    shop.delete(["l001", "l002"])
+    shop.import_events(lamp_log(200))
+    trained = shop.train()
+    assert (trained.unknown_products, trained.logged_products) == (2, 12)
+
+
+def test_a_log_too_small_to_split_gives_no_trees_and_no_gain_from_its_order(shop):
+    log = lamp_log(50, shown=2).assign(product_id=["l000", "l001"] * 50, purchased=0)
+    shop.import_events(log.assign(clicked=[1, 0, 0, 1] * 25))
+    trained = shop.train()
+    assert (trained.model.trees, trained.published) == (0, False)
+
+
+def test_a_log_with_shuffled_clicks_is_not_published(shop):
+    log = lamp_log(1000)
+    log["product_id"] = lamp_log(1000, seed=1)["product_id"]
+    shop.import_events(log)
+    assert not shop.train().published
 
 
 def test_old_history_still_teaches_after_a_search_today(shop):
