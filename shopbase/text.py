@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from hashlib import blake2b
+from itertools import pairwise
 from zlib import crc32
 
 import numpy as np
@@ -20,6 +21,8 @@ from shopbase.languages import LAST_LETTERS, STEMMED_TWICE, STEMMERS
 MAX_TERM_LENGTH = 64
 MAX_REMEMBERED_WORDS = 100_000
 MAX_VOCABULARY = 300_000
+MIN_COMPOUND_PART = 3
+"""A known word is split into shorter parts only where the catalogue links them, as in `t-shirt`."""
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}ー"
 LETTER = rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]"
@@ -31,6 +34,7 @@ _PIECE = regex.compile(
 )
 # The same for ASCII, which `re` matches several times faster.
 _ASCII_PIECE = re.compile(_PIECES.format(unspaced="ー", number=NUMBER, letter="[a-z]"))
+_LINKED = re.compile(r"\b([^\W\d_]{1,32})([-&])(?=([^\W\d_]{1,32})\b)")
 _ACCENTS = re.compile("[\u0300-\u036f\u064b-\u0652\u00ad]")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _INCHES = re.compile(r" in(?<=\d in)(?= |$)")
@@ -81,7 +85,8 @@ class Analyzer(dict[str, str]):
         self._stem = lru_cache(MAX_REMEMBERED_WORDS // 10)(self._stem_anew)
         self._stemming = threading.Lock()  # A Snowball stemmer keeps state.
         self.vocabulary: dict[str, str] | None = None
-        """If set, collects each folded word that is met, with its first spelling."""
+        """If set, collects each folded word that is met, with its first spelling, and each
+        pair such as `wi-fi` as `wi fi`."""
 
     def analyse(self, text: str) -> str:
         """The terms of `text`, separated by single spaces."""
@@ -98,6 +103,10 @@ class Analyzer(dict[str, str]):
                 if piece not in self.vocabulary and piece.isalpha():
                     spelling = word.lower().strip(string.punctuation)
                     self.vocabulary[piece] = spelling if fold(spelling) == piece else piece
+            if "-" in word or "&" in word:
+                for first, mark, second in _LINKED.findall(fold(word)):
+                    if min(len(first), len(second)) < MIN_COMPOUND_PART:
+                        self.vocabulary[f"{first} {second}"] = first + mark + second
         if len(word) <= MAX_TERM_LENGTH:
             self[word] = terms
         return terms
@@ -118,9 +127,12 @@ class Analyzer(dict[str, str]):
                 if mark:
                     yield mark, _UNITS[mark]
             else:
-                # Single characters find, and pairs rank.
-                for term in [*run, *map(str.__add__, run, run[1:])]:
-                    yield "", term
+                # Single characters find, and pairs rank. They alternate, so that the terms of a
+                # word also stand side by side in a longer run.
+                yield "", run[0]
+                for first, second in pairwise(run):
+                    yield "", first + second
+                    yield "", second
 
     def _stem_anew(self, word: str) -> str:
         if not self._stemmer:

@@ -64,8 +64,8 @@ class Describer:
             *self._text_inputs,
         )
         describe_products(out, rows, numbers, places, *self._product_inputs, typed_key(query.text))
-        if query.vector:
-            describe_meaning(out, rows, places, tokens, query.vector.result()[0])
+        if query.vector and (vector := query.vector.result()) is not None:
+            describe_meaning(out, rows, places, tokens, vector)
         if query.typed:
             out[ROW["match"]] = self._match.score(out)
         describe_context(out, rows, numbers, places, tokens, best_matches)

@@ -14,12 +14,14 @@ from rerank.query.interpreter import corrected_text
 from rerank.query.record import Query
 from rerank.rankers import Factors
 from rerank.table import PATHS_START
+from shopbase.codes import model_code
 from shopbase.text import LETTER, NUMBER, UNSPACED, Analyzer
 
 SNIPPET_CHARACTERS, SNIPPET_LEAD = 200, 40
 SEARCHED_CHARACTERS = 5000
 
 _MARKABLE = regex.compile(rf"[{UNSPACED}]|{NUMBER}|{LETTER}+", regex.V1)
+_CHUNK = regex.compile(r"\w(?:\S*\w)?")
 
 
 def make_hits(
@@ -67,10 +69,15 @@ def explain(hits: list[Hit], factors: dict[str, Factors], matrix: Matrix) -> Non
 def highlight(hits: list[Hit], query: Query, analyzer: Analyzer) -> None:
     """HTML in which only `<mark>` is markup: the title, and the description around a match."""
     wanted = {f" {term}" for reading in query.readings for term in reading.terms}
+    codes = {term[1:] for term in wanted if term.startswith(" #")}
 
     def spans(text: str) -> list[tuple[int, int]]:
-        words = _MARKABLE.finditer(text[:SEARCHED_CHARACTERS])
-        return [word.span() for word in words if analyzer[word[0]] in wanted]
+        """In order. A model number comes before the words inside it."""
+        text = text[:SEARCHED_CHARACTERS]
+        found = [word.span() for word in _MARKABLE.finditer(text) if analyzer[word[0]] in wanted]
+        if codes:
+            found += [one.span() for one in _CHUNK.finditer(text) if model_code(one[0]) in codes]
+        return sorted(found, key=lambda span: (span[0], -span[1]))
 
     for hit in hits:
         product = hit.product
@@ -87,7 +94,7 @@ def highlight(hits: list[Hit], query: Query, analyzer: Analyzer) -> None:
 def _marked(text: str, spans: list[tuple[int, int]], start: int, end: int) -> str:
     parts = ["…"] if start else []
     for first, last in spans:
-        if last <= end:
+        if start <= first and last <= end:
             parts += [escape(text[start:first]), "<mark>", escape(text[first:last]), "</mark>"]
             start = last
     html = "".join(parts).replace("</mark><mark>", "") + escape(text[start:end])

@@ -1,20 +1,20 @@
 """Reads a query in the light of one catalogue."""
 
 import math
-import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import NamedTuple
 
+import regex
+
+from rerank.query.embedding import QueryEmbedder
 from rerank.query.record import Meaning, Query, Reading
 from rerank.query.synonyms import Synonyms
 from rerank.query.vocabulary import Guess, Vocabulary
 from shopbase.accessories import accessory_words
 from shopbase.codes import model_code, size_codes
-from shopbase.embedding import embedder_for
 from shopbase.statistics import CatalogStatistics
-from shopbase.text import analyzer_for, fingerprint, fold, hash_terms
+from shopbase.text import LETTER, MIN_COMPOUND_PART, analyzer_for, fingerprint, fold, hash_terms
 from shopbase.words import WORDS, Words
 
 MAX_SLOTS, MAX_READINGS = 32, 160
@@ -23,11 +23,11 @@ GUESS_WEIGHT, COMPOUND_WEIGHT, NEIGHBOUR_WEIGHT = 0.9, 0.9, 0.7
 MAX_DOUBT, DOUBT_DISCOUNT = 4, 0.15
 """Doubt is how far a guess's log likelihood falls short of the best one's."""
 RARE_PRODUCTS = 10
-MIN_COMPOUND_PART = 3
-"""Of a word that the catalogue has. An unknown one may split into shorter parts."""
+MIN_WORD_BY_DIGITS = 5
+"""Fewer letters joined to digits, as in `kdl40`, are a model number and not a misspelt word."""
 EVERYTHING = "*"
 
-_LETTERS = re.compile(r"[^\W\d_]+")
+_LETTERS = regex.compile(f"{LETTER}+", regex.V1)
 
 
 class Piece(NamedTuple):
@@ -46,8 +46,7 @@ class Interpreter:
         self._accessory_terms = accessory_words(statistics.facts.language).nouns
         self._synonyms = Synonyms(synonyms, self.plain_terms, self._terms)
         model = statistics.facts.embedding_model
-        self._embedder = embedder_for(model, threads=1) if model else None
-        self._embedding = ThreadPoolExecutor(thread_name_prefix="Embedding queries")
+        self._embedder = QueryEmbedder(model) if model else None
 
     def understand(self, text: str, spelling: bool = True, browsed: str = "") -> Query:
         """`browsed` names the category of a page without a query. The embedding, if there is one,
@@ -73,8 +72,14 @@ class Interpreter:
             may_correct = (
                 spelling and slot not in explained and len(corrections) < MAX_CORRECTED_WORDS
             )
+            if may_correct and counts[slot] <= RARE_PRODUCTS:
+                may_correct = not _is_in_model_number(pieces, slot)
             meanings = self._splits(word)
-            if may_correct and not counts[slot]:
+            if (pair := self._vocabulary.linked.get(word)) and (parts := self._terms(pair))[
+                0
+            ] != term:
+                meanings.append(Meaning(parts, COMPOUND_WEIGHT, pair))
+            elif may_correct and not counts[slot]:
                 meanings = self._meanings(
                     self._vocabulary.corrections(word) + self._vocabulary.splits(word)
                 )
@@ -92,7 +97,7 @@ class Interpreter:
             meaning = corrected_text(
                 text, {word: found[1].spelling for word, found in corrections.items()}
             )
-            vector = self._embedding.submit(self._embedder.embed, [meaning])
+            vector = self._embedder.start(meaning)
         return Query(
             text=text,
             typed=typed,
@@ -143,9 +148,10 @@ class Interpreter:
         for pair in pairwise(everything):
             held = [slots[id(piece)] for piece in pair if id(piece) in slots]
             if held and pair[0].word.isalpha() and pair[1].word.isalpha():
-                yield Reading(
-                    held[0], held[-1] + 1, self._terms(pair[0].word + pair[1].word), COMPOUND_WEIGHT
-                )
+                joined = self._terms(pair[0].word + pair[1].word)
+                # The stemmer would take the `s` of `galaxy s` for a plural.
+                if joined != (pair[0].term,):
+                    yield Reading(held[0], held[-1] + 1, joined, COMPOUND_WEIGHT)
 
     def _splits(self, word: str) -> list[Meaning]:
         """`smartwatch` as `smart watch`."""
@@ -186,6 +192,13 @@ def corrected_text(text: str, corrections: dict[str, str]) -> str:
     if not corrections:
         return text
     return _LETTERS.sub(lambda found: corrections.get(fold(found[0]), found[0]), text)
+
+
+def _is_in_model_number(pieces: list[Piece], slot: int) -> bool:
+    word, _, chunk = pieces[slot]
+    return len(word) < MIN_WORD_BY_DIGITS and any(
+        piece.chunk == chunk and piece.word.isdigit() for piece in pieces
+    )
 
 
 def _codes(pieces: list[Piece]) -> Iterator[Reading]:

@@ -50,7 +50,7 @@ class Query:
     """For each folded word that the catalogue lacks: itself, then the guesses, likeliest first."""
     wants_accessory: bool
     is_browsing: bool
-    vector: "Future[NDArray[np.float32]] | None"
+    vector: "Future[NDArray[np.float32] | None] | None"
 
     def table(self) -> NDArray[np.int64]:
         """The readings as one array, for compiled code."""

@@ -1,6 +1,7 @@
 """The catalogue's own words: which terms exist, and what an unknown word was meant to be."""
 
 import math
+import re
 from bisect import bisect_left, bisect_right
 from functools import cached_property
 from heapq import nlargest
@@ -24,6 +25,7 @@ EDIT_COST = 4.0
 """An edit makes a word e ** 4 times less likely to be the one meant."""
 FIRST_LETTER_COST, SLIP_COST = 2.0, 2.0
 """A wrong first letter is rare. A doubled letter or a wrong vowel costs less than other edits."""
+_LINKED_LINE = re.compile(r"\n(\S++ \S++)\t")
 _VOWELS = str.maketrans("eiouy", "aaaaa")
 
 
@@ -53,6 +55,12 @@ class Vocabulary:
 
     def spelling(self, word: str) -> str:
         return self._lexicon.spelling.get(word, word)
+
+    @cached_property
+    def linked(self) -> dict[str, str]:
+        """`wi fi` under `wifi`, if the catalogue writes `Wi-Fi`."""
+        pairs = _LINKED_LINE.findall(f"\n{self._statistics.words.tobytes().decode()}")
+        return {pair.replace(" ", ""): pair for pair in pairs}
 
     def splits(self, word: str) -> list[Guess]:
         """The ways to read `word` as two of the catalogue's words."""
@@ -100,7 +108,7 @@ class Vocabulary:
             terms, PRODUCTS_WITH_ANYWHERE
         )
         commonness = dict(zip(spelling, np.log(counts + 0.1).tolist(), strict=True))
-        words = sorted(spelling)
+        words = sorted(word for word in spelling if " " not in word)
         lengths = np.fromiter(map(len, words), np.int64, len(words))
         codes = np.frombuffer("".join(words).encode("utf-32-le"), np.uint32).astype(np.int64)
         letters = np.bitwise_or.reduceat(1 << codes % 63, lengths.cumsum() - lengths)

@@ -1,9 +1,12 @@
 """The semantic extra, with its default model from the hub."""
 
+import sys
+
 import pytest
 
-from shopbase.embedding import DEFAULT_MODEL, Embedder
+from shopbase.embedding import DEFAULT_MODEL, Embedder, embedder_for
 from shoprank import InputError
+from tests.rerank.forks import in_fork
 from tests.shops import ids, lamp_log, lamps, product
 
 PRODUCTS = [product("sock", "Red sock"), product("couch", "Red couch"), product("pen", "Red pen")]
@@ -63,3 +66,23 @@ def test_the_model_can_come_from_a_folder(shop, tmp_path):
         )
     shop.index(PRODUCTS, semantic=str(tmp_path))
     assert ids(shop.search("red sofa", spelling=False))[0] == "couch"
+
+
+def test_search_goes_on_without_a_model_that_cannot_be_loaded(shop, monkeypatch, caplog):
+    shop.index(PRODUCTS, semantic=True)
+    embedder_for.cache_clear()
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert shop.search("red", explain=True).hits[0].explanation.features["similarity"] is None
+    assert "needs the semantic extra" in caplog.text
+
+
+def test_search_goes_on_when_a_query_cannot_be_embedded(shop, monkeypatch):
+    shop.index(PRODUCTS, semantic=True)
+    monkeypatch.setattr(Embedder, "embed", lambda *_: 1 / 0)
+    assert shop.search("red").total == 3
+
+
+def test_a_forked_process_embeds_its_queries(shop):
+    shop.index(PRODUCTS, semantic=True)
+    expected = ids(shop.search("red sofa"))
+    assert in_fork(lambda: ids(shop.search("red sofa"))) == expected

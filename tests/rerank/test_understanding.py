@@ -152,3 +152,47 @@ def test_languages(url, cluster, language, wanted, other, queries):
         shop.index([product("other", other), product("wanted", wanted)], language=language)
         for query in queries:
             assert ids(shop.search(query, match="all", spelling=False)) == ["wanted"], query
+
+
+@pytest.mark.parametrize("typed", ["wirless耳机", "wirle\u0301ss"])
+def test_a_correction_is_shown_whatever_stands_beside_its_letters(shop, typed):
+    assert shop.search(typed).corrected_query.startswith("wireless")
+
+
+def test_the_letters_of_a_model_number_are_not_corrected(shop):
+    assert shop.search("pen12").corrected_query is None
+    assert shop.search("camrea800").corrected_query == "camera800"
+
+
+def test_a_query_that_finds_nothing_either_way_is_not_called_relaxed(shop):
+    assert not shop.search("qqqq zzzz", match="all").relaxed
+
+
+def test_a_model_number_is_highlighted_whole(shop):
+    marked = shop.search("dscw800", highlight=True).hits[0].highlights
+    assert marked["title"] == "Camera <mark>DSC-W800</mark>"
+
+
+def test_a_word_finds_its_hyphenated_spelling(url, cluster):
+    titles = ["Wi-Fi router", "WiFi plug", "Tee (V-neck)-XS", "Crew neck", "T-Shirt", "Shirt"]
+    with open_shop(url, cluster) as shop:
+        shop.index(product(n, title) for n, title in enumerate(titles))
+        for query, wanted in {"wifi": "01", "wi-fi": "01", "vneck": "2", "tshirt": "4"}.items():
+            page = shop.search(query, match="all")
+            assert (sorted(ids(page)), page.corrected_query) == (list(wanted), None), query
+
+
+def test_a_letter_after_a_word_is_not_read_as_its_plural(url, cluster):
+    with open_shop(url, cluster) as shop:
+        shop.index([product("s", "Galaxy S7"), product("j", "Galaxy J7")])
+        assert ids(shop.search("galaxy s7", match="all")) == ["s"]
+
+
+def test_synonyms_and_rules_hold_inside_text_without_spaces(url, cluster):
+    with open_shop(url, cluster) as shop:
+        shop.index([product("a", "无线蓝牙耳机"), product("b", "机械键盘")], language="zh")
+        shop.change_synonyms(["耳麦 => 耳机"])
+        page = shop.search("蓝牙 耳麦", match="all")
+        assert (ids(page), page.relaxed) == (["a"], False)
+        shop.set_rules([{"name": "r", "queries": ["耳机"], "match": "contains", "pin": ["b"]}])
+        assert ids(shop.search("蓝牙耳机")) == ["b", "a"]
