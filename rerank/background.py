@@ -1,13 +1,33 @@
-"""A task that repeats on a thread of its own."""
+"""A task that repeats on a thread of its own, and what a forked process must renew after it."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable
+from typing import Protocol
+from weakref import WeakSet
 
 from shopbase.cluster import Cluster
 from shopbase.errors import ShoprankError
 
 logger = logging.getLogger("shoprank")
+
+
+class Forkable(Protocol):
+    def after_fork(self) -> None:
+        """Replace what a thread of the parent may have held. That thread is not in the child."""
+
+
+FORKABLE: WeakSet[Forkable] = WeakSet()
+
+
+def _after_fork() -> None:
+    for part in FORKABLE:
+        part.after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 class Repeater:

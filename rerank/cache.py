@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from rerank.background import FORKABLE
 from rerank.merchandising import NO_EFFECTS, Effects
 from rerank.retrieval.candidates import KEYS_ONLY, KeyHit, keys_of, look_up_ids
 from rerank.table import Needed, ProductTable
@@ -44,6 +45,11 @@ class ProductCache:
         self._cluster, self._budget = cluster, megabytes << 20
         self._table = ProductTable()
         self._adding = threading.Lock()
+        FORKABLE.add(self)
+
+    def after_fork(self) -> None:
+        if self._adding.locked():  # The table may be half-way through a change.
+            self._table, self._adding = ProductTable(), threading.Lock()
 
     def by_keys(self, keys: list[int]) -> Products:
         return self._gather(self._open_table(), keys)

@@ -10,6 +10,7 @@ from rerank.merchandising import MERCHANDISING, Merchandising, Rule
 from rerank.query.synonyms import parse_synonym
 from rerank.requests import converted
 from rerank.retrieval.candidates import check_attributes_exist
+from rerank.retrieval.filters import count_conditions
 from rerank.retrieval.matching import filter_clause
 from shopbase.cluster import Cluster
 from shopbase.errors import InputError
@@ -18,6 +19,8 @@ from shopbase.statistics import read_facts
 from shopbase.store import Store
 
 MAX_RULES, MAX_SYNONYMS, MAX_SYNONYM_LENGTH = 5000, 50_000, 2000
+MAX_BURY_CONDITIONS = 400
+"""The buries of a search are one query, in which OpenSearch takes 1,024 clauses."""
 PATIENCE_SECONDS = 30
 
 Line = Annotated[str, msgspec.Meta(max_length=MAX_SYNONYM_LENGTH)]
@@ -33,7 +36,8 @@ def read_merchandising(cluster: Cluster) -> Merchandising:
 
 def set_rules(cluster: Cluster, given: Iterable[Mapping[str, Any] | Rule]) -> list[Rule]:
     """Add rules, or replace those of the same names."""
-    rules = converted(list[Rule], [given] if isinstance(given, Mapping) else list(given), "rule")
+    is_one = isinstance(given, Mapping | Rule)
+    rules = converted(list[Rule], [given] if is_one else list(given), "rule")
     with _editing(cluster) as shop:
         for filters in (
             filters for rule in rules for filters in (rule.boost, rule.bury) if filters
@@ -42,6 +46,11 @@ def set_rules(cluster: Cluster, given: Iterable[Mapping[str, Any] | Rule]) -> li
             check_attributes_exist(cluster, filters)
         by_name = {rule.name: rule for rule in (*shop.rules, *rules)}
         shop.rules = [by_name[name] for name in sorted(by_name)]
+        if sum(count_conditions(rule.bury) for rule in shop.rules) > MAX_BURY_CONDITIONS:
+            raise InputError(
+                f"A shop's rules bury by up to {MAX_BURY_CONDITIONS} filters and ranges in all. "
+                "Join some rules: one filter can list many values."
+            )
     return shop.rules
 
 

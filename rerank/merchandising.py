@@ -11,7 +11,8 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from rerank.requests import MAX_QUERY_LENGTH, Filters, Name, ProductId
+from rerank.query.record import Query
+from rerank.requests import MAX_QUERY_LENGTH, Filters, Name, ProductId, is_unset
 from shopbase.errors import FormatError
 from shopbase.store import Head, Store
 
@@ -47,7 +48,7 @@ class Rule(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fiel
     def __post_init__(self) -> None:
         if not (self.pin or self.hide or self.boost or self.bury or self.redirect):
             raise ValueError("a rule needs one of pin, hide, boost, bury and redirect")
-        if [] in (*self.boost.values(), *self.bury.values()):
+        if any(map(is_unset, (*self.boost.values(), *self.bury.values()))):
             raise ValueError("a filter with no values would take in every product")
         if self.redirect and not self.queries:
             raise ValueError("a redirect needs the queries that it is for")
@@ -102,17 +103,19 @@ class RuleBook:
         self._rules = [(rule, *rule.period()) for rule in rules]
         self._numbers: defaultdict[tuple[str, Terms], list[int]] = defaultdict(list)
         for number, rule in enumerate(rules):
-            for terms in map(terms_of, rule.queries):
-                self._numbers[rule.match if terms else "is", terms].append(number)
+            for text in rule.queries:
+                self._numbers[rule.match, terms_of(text) or _symbols(text)].append(number)
             if not rule.queries:
                 self._numbers["contains", ()].append(number)
 
-    def effects(self, spellings: list[list[str]], now: float) -> Effects:
+    def effects(self, query: Query, now: float) -> Effects:
         """Where rules disagree on a pin or a redirect, the first by name wins."""
         if not self._rules:
             return NO_EFFECTS
         keys: set[tuple[str, Terms]] = {("contains", ())}
-        for terms in set(map(tuple, spellings)):
+        # A word that is corrected by splitting it has two terms in its slot.
+        spellings = {tuple(query.typed), tuple(" ".join(query.meant).split())}
+        for terms in spellings if query.typed else [_symbols(query.text)]:
             spans = combinations(range(len(terms) + 1), 2)
             keys |= {("is", terms), *(("contains", terms[start:end]) for start, end in spans)}
         effects = Effects()
@@ -127,6 +130,11 @@ class RuleBook:
         for product_id in effects.hidden if effects.pins else ():
             effects.pins.pop(product_id, None)
         return effects
+
+
+def _symbols(text: str) -> Terms:
+    """What stands for a query without terms. `*` and no query at all are both browsing."""
+    return (text.strip() or "*",)
 
 
 def _seconds(moment: str, after_midnight: timedelta) -> float:

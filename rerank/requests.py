@@ -16,7 +16,8 @@ MAX_DEPTH = 10_000
 
 Name = Annotated[str, Meta(min_length=1, max_length=256)]
 ProductId = Annotated[str, Meta(min_length=1, max_length=MAX_ID_BYTES)]
-Value = Annotated[str, Meta(max_length=1024)] | int | float | bool
+Whole = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+Value = Annotated[str, Meta(max_length=1024)] | Whole | float | bool
 Sort = Literal["relevance", "price_asc", "price_desc", "newest", "rating", "popularity"]
 Bound = float | Annotated[str, Meta(max_length=64)] | None
 
@@ -32,6 +33,11 @@ class Range(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
 
 Filter = Annotated[list[Value | Range], Meta(max_length=1000)] | Value | Range
 Filters = Annotated[dict[Name, Filter], Meta(max_length=50)]
+
+
+def is_unset(wanted: Filter) -> bool:
+    """No values, or a range without bounds, as a form sends when nothing is chosen."""
+    return wanted in ([], Range())
 
 
 class Request(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
@@ -89,7 +95,7 @@ def checked(request_type: type[R], values: dict[str, Any]) -> R:
 def converted(record_type: type[T], value: Any, name: str) -> T:
     try:
         return msgspec.json.decode(_ENCODER.encode(value), type=record_type)
-    except (msgspec.ValidationError, UnicodeError, TypeError, RecursionError) as error:
+    except (msgspec.ValidationError, ValueError, TypeError, RecursionError) as error:
         raise InputError(f"Correct the {name}: {error}.") from None
 
 

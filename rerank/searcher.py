@@ -4,7 +4,7 @@ import time
 import uuid
 from base64 import b64encode
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rerank.background import Repeater
 from rerank.cache import ProductCache, ProductChangedError, Products
@@ -14,7 +14,7 @@ from rerank.page.cursors import Cursors
 from rerank.page.hits import correction_shown, explain, highlight, make_hits
 from rerank.pages import Page
 from rerank.rankers import multiplied
-from rerank.requests import RerankRequest, SearchRequest
+from rerank.requests import MAX_SIZE, RerankRequest, SearchRequest
 from rerank.retrieval.candidates import Matches, keys_of, retrieve
 from rerank.retrieval.matching import Plan
 from rerank.searchlog import SearchLog
@@ -124,23 +124,34 @@ class Searcher:
         plan.all_words = (
             request.match == "all" if request.match else plan.all_words or not by_relevance
         )
-        if not by_relevance and plan.effects.pins:
-            plan.effects.pins = {}
+        window = self._window
+        if not by_relevance:
+            plan.effects = replace(plan.effects, pins={}, boosts=[], buried=[])
+        elif pins := plan.effects.pins:  # A pin can only be placed inside the window.
+            window = min(max(window, max(pins.values()) + len(pins)), MAX_SIZE)
         # Pages cut one order: the re-ranked window, then the rest as OpenSearch ranks it.
-        is_reranked = by_relevance and request.offset < self._window
-        window, start = (self._window, 0) if is_reranked else (0, request.offset)
+        is_reranked = by_relevance and request.offset < window
+        window, start = (window, 0) if is_reranked else (0, request.offset)
         end = request.offset + request.size
         asked = start, max(end, window), request.sort, request.facets
         matches = retrieve(self._cluster, plan, *asked)
-        if relaxed := plan.all_words and not matches.total and len(plan.query.typed) > 1:
-            plan.all_words = False
+        if relaxed := plan.all_words and self._is_too_strict(plan, matches.total):
+            plan.all_words, strict_total = False, matches.total
             matches = retrieve(self._cluster, plan, *asked)
+            relaxed = matches.total > strict_total
         if not matches.total and not state.describer.statistics.facts.products:
             raise self._cluster.no_catalog()
         products = self.cache.by_keys(keys_of(matches.hits))
         return Candidates(
             plan, matches, products, window, slice(request.offset - start, end - start), relaxed
         )
+
+    def _is_too_strict(self, plan: Plan, total: int) -> bool:
+        """Whether no product has all of several words. Pinned ones are found without them."""
+        if len(plan.query.typed) < 2 or total > len(plan.effects.pins):
+            return False
+        unpinned = replace(plan, effects=replace(plan.effects, pins={}))
+        return not total or not retrieve(self._cluster, unpinned, 0, 0).total
 
     def _look_up(self, state: State, request: RerankRequest, now: float) -> Candidates:
         plan = state.plan(request.query or "", {}, None, now)

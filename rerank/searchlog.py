@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from rerank.background import Repeater
+from rerank.background import FORKABLE, Repeater
 from rerank.cache import Products
 from rerank.pages import Page
 from rerank.requests import RerankRequest, SearchRequest
@@ -35,6 +35,11 @@ class SearchLog:
         self._flushing = threading.Lock()
         self._writer = Repeater(cluster, "Logging searches", FLUSH_SECONDS, self.flush)
         atexit.register(self.close)
+        FORKABLE.add(self)
+
+    def after_fork(self) -> None:
+        """The parent writes the searches that were waiting."""
+        self._waiting, self._flushing = deque(), threading.Lock()
 
     def add(
         self, request: SearchRequest | RerankRequest, page: Page, shown: Products, now: float

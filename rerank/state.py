@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from rerank.background import FORKABLE
 from rerank.features.describing import Describer
 from rerank.features.rates import RATES, Rates
 from rerank.merchandising import MERCHANDISING, NO_EFFECTS, Merchandising, RuleBook
@@ -54,7 +55,7 @@ class State:
             query,
             self.shape,
             filters,
-            NO_EFFECTS if now is None else self.rule_book.effects([query.typed, query.meant], now),
+            NO_EFFECTS if now is None else self.rule_book.effects(query, now),
             all_words=settings.match == "all",
             out_of_stock=settings.out_of_stock,
             accessory_weight=math.exp(-self.settings.ranking.accessory_strength),
@@ -77,6 +78,10 @@ class StateReader:
         self._is_current = False
         self._loaded: dict[str, tuple[str, Any]] = {}
         self._last_fault = ""
+        self._refreshing = threading.Lock()
+        FORKABLE.add(self)
+
+    def after_fork(self) -> None:
         self._refreshing = threading.Lock()
 
     def current(self) -> State:

@@ -8,7 +8,7 @@ import msgspec
 
 from rerank.merchandising import NO_EFFECTS, Effects
 from rerank.pages import FacetValue
-from rerank.requests import Filters, Sort
+from rerank.requests import Filters, Sort, is_unset
 from rerank.retrieval.matching import (
     CatalogShape,
     Plan,
@@ -131,6 +131,8 @@ def check_attributes_exist(cluster: Cluster, filters: Filters) -> None:
     from rerank.retrieval.filters import FIELDS, attribute_presence
 
     for name in filters.keys() - FIELDS.keys():
+        if is_unset(filters[name]):
+            continue
         body = {"query": attribute_presence(name)}
         if not cluster.client.count(index=cluster.alias("products"), body=body)["count"]:
             raise InputError(

@@ -1,7 +1,7 @@
 """Filters as OpenSearch clauses. A name is a product field or a public attribute."""
 
 import math
-from datetime import datetime
+from datetime import UTC, date, datetime
 from functools import reduce
 from operator import or_
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from elasticsearch_dsl import Q
 
-from rerank.requests import Filter, Range, Value
+from rerank.requests import Filter, Range, Value, is_unset
 from shopbase.documents import NAME_END, attribute_number, attribute_value
 from shopbase.errors import InputError
 
@@ -17,12 +17,26 @@ TEXTS = {"id", "brand", "currency", "gtin", "group_id"}
 NUMBERS = {"price", "list_price", "rating", "review_count", "popularity", "likes", "shares"}
 FIELDS = {name: f"product.{name}" for name in (*TEXTS, *NUMBERS, "in_stock", "released")}
 FIELDS["category"] = "category_nodes"
+MAX_CONDITIONS = 200
+"""OpenSearch takes 1,024 clauses in a query. A condition may be two, and the words need some."""
 
 
 def build_filter(filters: dict[str, Filter]) -> dict[str, Any]:
     """A product passes if it has one of the values of every filter. An empty list is no filter."""
-    clauses = [_clause(name, wanted) for name, wanted in filters.items() if wanted != []]
+    if count_conditions(filters) > MAX_CONDITIONS:
+        raise InputError(f"The filters hold too many ranges and dates. Use up to {MAX_CONDITIONS}.")
+    clauses = [_clause(name, wanted) for name, wanted in filters.items() if not is_unset(wanted)]
     return dict(Q("bool", filter=clauses).to_dict())
+
+
+def count_conditions(filters: dict[str, Filter]) -> int:
+    """Each range and each date is one. A filter's other values are one together."""
+    return sum(
+        max(sum(name == "released" or isinstance(one, Range) for one in wanted), 1)
+        if isinstance(wanted, list)
+        else 1
+        for name, wanted in filters.items()
+    )
 
 
 def attribute_presence(name: str) -> dict[str, Any]:
@@ -71,14 +85,17 @@ def _typed(name: str, value: Any) -> Any:
     if name == "in_stock":
         return _converted(name, value, bool, "true or false")
     if name == "released":
-        moment = f"{value}T00:00:00" if len(str(value)) == len("2026-01-31") else str(value)
-        return _converted(name, moment, datetime, "dates such as 2026-01-31").isoformat()
+        # OpenSearch reads a date alone as that whole day.
+        kind = date if len(str(value)) == len("2026-01-31") else datetime
+        return _converted(name, str(value), kind, "dates such as 2026-01-31").isoformat()
     return str(value)
 
 
 def _converted(name: str, value: Any, kind: type, expected: str) -> Any:
     try:
         converted: Any = msgspec.convert(value, kind, strict=False)
+        if kind is datetime and converted.tzinfo:
+            return converted.astimezone(UTC)
         if kind is not float or abs(converted) < 2**63:
             return converted
     except (msgspec.ValidationError, OverflowError):

@@ -11,10 +11,12 @@ from shopbase.documents import exact_code
 Clause = dict[str, Any]
 
 # Far apart, so that they set tiers which no text score can cross.
-FORCED, BURIED, SOLD_OUT = 1e28, 1e-6, 1e-12
+FORCED, BURIED, SOLD_OUT = 1e34, 1e-8, 1e-16
 FORCED_ABOVE = 1e7
 """A product that scores more is pinned, or is the one whose id or GTIN was typed."""
 MAX_BOOST = 1e3
+MAX_TERMS = 65_536
+"""OpenSearch's default `index.max_terms_count`."""
 SHORT_QUERY = 3
 BURIED_NAME = "buried"
 
@@ -114,7 +116,8 @@ def _reading(reading: Reading, boost: float) -> Clause:
 
 def _hidden(effects: Effects) -> Clause:
     fields = ("product.id", "product.group_id")
-    return {"bool": {"should": [{"terms": {name: effects.hidden}} for name in fields]}}
+    parts = [effects.hidden[n : n + MAX_TERMS] for n in range(0, len(effects.hidden), MAX_TERMS)]
+    return {"bool": {"should": [{"terms": {name: ids}} for name in fields for ids in parts]}}
 
 
 def _named(name: str, any_of: list[Clause], weight: float) -> Clause:

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shoprank import InputError
+from tests.rerank.forks import in_fork
 from tests.shops import ids, open_shop, product
 
 BRANDS, COLOURS = ["Acme", "Bolt", "Core"], ["red", "green"]
@@ -129,6 +130,10 @@ def test_any_text_is_only_ever_a_query(shop, query):
         ({"query": "a", "filters": {"released": {"gte": "soon"}}}, "takes dates"),
         ({"query": "a", "filters": {"brand": {"gte": 1}}}, "not a range"),
         ({"query": "a", "filters": {"price": {"min": 1}}}, "unknown field `min`"),
+        ({"query": "a", "filters": {"price": [{"gte": 1}] * 201}}, "too many ranges"),
+        # The log could never store this number, and every later search would wait behind it.
+        ({"query": "a", "filters": {"brand": 10**1500}}, "Correct the request"),
+        ({"query": "a", "user_id": 10**5000}, "Correct the request"),
     ],
 )
 def test_a_bad_request_names_its_fault(shop, request_, message):
@@ -153,3 +158,37 @@ def test_threads_get_the_same_pages_from_a_cache_that_keeps_overflowing(url, mod
         for thread in threads:
             thread.join()
     assert agreed == [True] * 45
+
+
+def test_a_process_forked_while_the_background_threads_work_can_search(shop):
+    def search_and_log():
+        shop.searcher.state.expire()
+        total = shop.search("cable").total
+        shop.searcher.log.flush()
+        return total
+
+    searcher = shop.searcher
+    shop.search("cable")
+    with searcher.state._refreshing, searcher.log._flushing, searcher.cache._adding:
+        assert in_fork(search_and_log) == 230
+
+
+def test_a_filter_with_nothing_chosen_is_no_filter(shop):
+    assert shop.search("cable", filters={"rating": {"gte": None}, "width": {}}).total == 230
+    assert shop.search("zzzz", filters={"width": []}).total == 0
+
+
+def test_the_most_ranges_and_dates_allowed_can_be_searched(shop):
+    ranges = [{"gte": n, "lt": n + 1} for n in range(200)]
+    assert shop.search("cable", filters={"price": ranges}).total == 200
+    dates = [f"{year}-01-01" for year in range(1900, 2100)]
+    assert shop.search("cable", filters={"released": dates}).total == 20
+
+
+def test_a_date_alone_stands_for_its_whole_day(url, cluster):
+    with open_shop(url, cluster) as shop:
+        shop.index([product("a", "Mug", released="2026-01-31T15:00:00Z")])
+        wanted = ["2026-01-31", {"lte": "2026-01-31"}, {"gte": "2026-02-01T10:00:00+23:00"}]
+        for released in wanted:
+            assert shop.search("mug", filters={"released": released}).total == 1
+        assert shop.search("mug", filters={"released": {"gt": "2026-01-31"}}).total == 0

@@ -106,3 +106,47 @@ def test_a_bad_rule_is_refused(shop, parts, message):
     with pytest.raises(InputError, match=message):
         shop.set_rules([rule(name="good", pin=["rug"]), rule(**parts)])
     assert shop.rules() == []
+
+
+def test_a_pin_is_placed_beyond_a_small_window(url, cluster, shop, tmp_path):
+    (tmp_path / "s.toml").write_text("[ranking]\nwindow = 10")
+    shop.set_rules([rule(pin=["rug", "late"], position=30)])
+    with open_shop(url, cluster, settings=tmp_path / "s.toml") as small:
+        shown = [i for at in range(0, 160, 20) for i in ids(small.search("lamp", 20, offset=at))]
+    assert (shown[29:31], len(set(shown)), len(shown)) == (["rug", "late"], 152, 152)
+
+
+def test_a_pin_does_not_keep_a_query_from_being_relaxed(shop):
+    shop.set_rules([rule(queries=["brass desk", "brass floor"], pin=["late"])])
+    loose, strict = shop.search("brass desk", match="all"), shop.search("brass floor", match="all")
+    assert (loose.relaxed, loose.total, ids(loose)[0]) == (True, 151, "late")
+    assert (strict.relaxed, ids(strict)) == (False, ["late"])
+
+
+def test_boosts_and_buries_do_not_break_the_ties_of_a_sort(shop):
+    before = everything(shop, sort="price_asc")
+    shop.set_rules([rule(boost={"id": "l070"}, bury={"id": "l000"})])
+    assert everything(shop, sort="price_asc") == before
+
+
+def test_a_rule_for_symbols_is_not_for_browsing(shop):
+    shop.set_rules(
+        [rule(queries=["?"], redirect="/help"), rule(name="b", queries=["*"], pin=["rug"])]
+    )
+    browsed = shop.search(filters={"price": {"gte": 0}})
+    assert (browsed.redirect, ids(browsed)[0]) == (None, "rug")
+    assert (shop.search("?").redirect, shop.search("!").redirect) == ("/help", None)
+
+
+def test_a_rule_holds_for_a_query_that_is_corrected_by_splitting(shop):
+    shop.set_rules([rule(queries=["desk lamp"], pin=["rug"])])
+    assert ids(shop.search("desklamp"))[0] == "rug"
+
+
+def test_no_number_of_rules_breaks_a_search(shop):
+    hides = [rule(name=f"h{n}", hide=[f"{n}-{i}" for i in range(10_000)]) for n in range(7)]
+    buries = [rule(name=f"b{n}", bury={"price": {"gte": 100 + n}}) for n in range(400)]
+    shop.set_rules([*hides, *buries, rule(name="z", hide=["late"])])
+    with pytest.raises(InputError, match="Join some rules"):
+        shop.set_rules([rule(bury={"brand": "Acme"})])
+    assert shop.search("lamp").total == 150
