@@ -10,7 +10,7 @@ from loaders.feeds.text import as_text, prose, tidy, unpacked
 from loaders.files.numbers import INT64, NumberParser
 from loaders.files.problems import shown
 from loaders.files.tables import cell_text
-from loaders.files.values import BLANKS, Evidence, plain
+from loaders.files.values import BLANKS, FORMULA_ERRORS, IS_FORMULA_ERROR, Evidence, plain
 from shopbase.products import Attributes, Scalar
 
 # No leading zero, bare exponent or sixteenth digit: those are codes, such as 007 and 1e5.
@@ -33,6 +33,8 @@ def read_attributes(value: Any, skip: Callable[[str], None]) -> Attributes:
         kind = type(item)
         try:
             if kind is str:
+                if item in FORMULA_ERRORS:
+                    raise ValueError(f"{item} {IS_FORMULA_ERROR}")
                 item = prose(item)
             elif not (kind is bool or (kind is float and math.isfinite(item))):
                 if kind is dict:
@@ -76,7 +78,8 @@ def is_confidential(name: str) -> bool:
 
 def cell_typer(first_cells: Iterable[Any], *evidence: Evidence) -> Callable[[Any], Any]:
     """For a column of text: numbers or booleans if all its first cells are, else text."""
-    texts = {plain(cell).lower() for cell in first_cells if isinstance(cell, str)} - BLANKS
+    cells = {cell for cell in first_cells if isinstance(cell, str)} - FORMULA_ERRORS
+    texts = {plain(cell).lower() for cell in cells} - BLANKS
     if not all(text in _BOOLEANS or _NUMBER.fullmatch(text) for text in texts):
         return lambda cell: as_text(cell) if isinstance(cell, float) else cell
     numbers = NumberParser(lambda: texts, *evidence)

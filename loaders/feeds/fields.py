@@ -14,7 +14,7 @@ from loaders.files.columns import column_key
 from loaders.files.numbers import NumberParser, currency_code
 from loaders.files.problems import Problems, shown
 from loaders.files.times import TimeParser
-from loaders.files.values import BLANKS, parse_boolean
+from loaders.files.values import BLANKS, FORMULA_ERRORS, IS_FORMULA_ERROR, parse_boolean
 from shopbase.products import MAX_ID_BYTES
 
 Fields = dict[str, Any]
@@ -88,6 +88,8 @@ class FieldReader:
             if value is not None and field in readers:
                 self._field = field
                 try:
+                    if type(value) is str and value in FORMULA_ERRORS:
+                        raise ValueError(f"{value} {IS_FORMULA_ERROR}")
                     if (value := readers[field](value)) is not None:
                         fields[field] = value
                 except (ValueError, RecursionError) as error:

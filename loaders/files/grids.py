@@ -54,7 +54,7 @@ def delimited_grid(source: Source, known: frozenset[str]) -> Grid:
 
 def workbook_grid(source: Source, known: frozenset[str]) -> Grid:
     """The first visible sheet among those with the most known column names."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+    from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
     try:
         with source.open() as stream, closing(CalamineWorkbook.from_filelike(stream)) as book:
@@ -76,7 +76,13 @@ def workbook_grid(source: Source, known: frozenset[str]) -> Grid:
     if not samples:
         raise InputError(f"{source.name} is empty. Check the export that wrote it.")
     sheet, sample = max(samples, key=lambda pair: _fit(pair[1], known)[:2])
-    return _grid(source, sample, known, sheet.iter_rows)
+
+    def rows() -> Iterator[Cells]:
+        """A formula error reads as its text, as it does when the sheet is saved as CSV."""
+        for row in sheet.iter_rows(preserve_errors=True):
+            yield [cell.value if isinstance(cell, CellError) else cell for cell in row]
+
+    return _grid(source, sample, known, rows)
 
 
 def _grid(

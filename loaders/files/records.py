@@ -2,7 +2,6 @@
 
 # ruff: noqa: SIM905
 import json
-import math
 import re
 from collections.abc import Iterator
 from typing import Any, TextIO
@@ -30,12 +29,12 @@ _CHUNK = 2**18
 _decode = msgspec.json.Decoder().decode
 
 
-def _finite(text: str) -> float | None:
-    return number if math.isfinite(number := float(text)) else None
+def _constant(text: str) -> float | None:
+    return None if text == "NaN" else float(text)
 
 
-# Python and pandas write NaN and Infinity, which are not JSON. They are read as null.
-_LENIENT = json.JSONDecoder(parse_constant=_finite, parse_float=_finite, strict=False)
+# Python and pandas write NaN, for a missing value, and Infinity. Neither is JSON.
+_LENIENT = json.JSONDecoder(parse_constant=_constant, strict=False)
 
 
 def read_records(source: Source, problems: Problems) -> Iterator[tuple[int, Record]]:

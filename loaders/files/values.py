@@ -30,6 +30,13 @@ BLANKS = frozenset(
 )
 """How exports write a missing number, time or boolean, in lower case."""
 
+FORMULA_ERRORS = frozenset(
+    "#N/A #REF! #VALUE! #DIV/0! #NAME? #NUM! #NULL! #SPILL! #CALC! #ERROR! #GETTING_DATA #BLOCKED! "
+    "#UNKNOWN! #FIELD! #CONNECT! #BUSY! #PYTHON!".split()
+)
+"""What a spreadsheet shows, and saves, in place of a value that it could not work out."""
+IS_FORMULA_ERROR = "is a spreadsheet's formula error"
+
 _ENOUGH_EVIDENCE = 1000
 _BOOLEANS = {
     **dict.fromkeys("true t yes y on 1 1.0 1,0 ja wahr oui vrai si sí sim ano tak".split(), True),

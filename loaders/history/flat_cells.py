@@ -12,7 +12,7 @@ from loaders.files.numbers import NumberParser
 from loaders.files.problems import Problems, shown
 from loaders.files.tables import Batch, Table
 from loaders.files.times import TimeParser
-from loaders.files.values import Parsed, boolean_column
+from loaders.files.values import FORMULA_ERRORS, IS_FORMULA_ERROR, Parsed, boolean_column
 from loaders.history.flat_columns import FLAGS, USUAL_NAMES, Layout
 from loaders.history.values import EPOCH, MAX_POSITION, MAX_PRICE, MAX_QUANTITY, MAX_RECORD_BYTES
 from shopbase.products import MAX_ID_BYTES
@@ -87,6 +87,9 @@ class CellReader:
             limit = MAX_RECORD_BYTES if field == "query" else MAX_ID_BYTES
             too_long = pc.greater(pc.binary_length(texts), limit)
             self._refuse(batch, field, too_long, f"is longer than {limit:,} bytes")
+            if column and field != "query":  # Which may be anything that a shopper types.
+                is_error = pc.is_in(texts, pa.array(list(FORMULA_ERRORS)))
+                self._refuse(batch, field, is_error, IS_FORMULA_ERROR)
             if column and field in ("user_id", "session_id"):
                 return pc.if_else(pc.is_in(pc.ascii_lower(texts), NOBODY), None, texts)
             return texts

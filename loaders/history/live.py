@@ -95,7 +95,7 @@ def read_event(record: Mapping[str, Any], clock: Clock, rules: RuleCounts) -> Lo
             imported=extras or None,
         ),
     )
-    return ubi_records.finish_event(logged, rules)
+    return ubi_records.finish_event(logged, extras, rules)
 
 
 def _writes(events: Iterable[Any], rejected: list[Rejected]) -> Iterator[Write]:

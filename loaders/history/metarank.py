@@ -90,7 +90,7 @@ def read_interaction(record: dict[str, Any], clock: Clock, rules: RuleCounts) ->
             imported=fields or None,
         ),
     )
-    return finish_event(event, rules)
+    return finish_event(event, fields, rules)
 
 
 def _unpack(record: dict[str, Any]) -> tuple[_Event, dict[str, Any]]:

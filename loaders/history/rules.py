@@ -37,6 +37,9 @@ class Rule(Enum):
     empty_user_id = "records had an empty user_id, which names nobody"
     numeric_object_id = "events had a numeric object id, which was read as text"
     negative_ordinal = "events had a negative ordinal, which is no position"
+    unreadable_amount = (
+        "events have a price or quantity that cannot be read; it is kept, but not used"
+    )
     renamed_action = "events named a click, cart or purchase another way, such as item_click"
     other_action = "events are not clicks, carts or purchases: they are kept, but train nothing"
     no_product = "clicks, carts or purchases name no product: they are kept, but train nothing"

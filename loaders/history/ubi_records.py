@@ -92,13 +92,15 @@ def read_event(record: Mapping[str, Any], clock: Clock, rules: RuleCounts) -> Lo
             ),
         ),
     )
-    return finish_event(event, rules)
+    return finish_event(event, attributes, rules)
 
 
-def finish_event(event: LoggedEvent, rules: RuleCounts) -> LoggedEvent:
+def finish_event(event: LoggedEvent, unread: Mapping[str, Any], rules: RuleCounts) -> LoggedEvent:
     """Check an event of any format, and name it after its content if it has no id."""
     check_size(event, event.event_attributes.imported)
     event.event_id = event.event_id or digest(event)
+    if any(unread.get(name) not in (None, "") for name in ("price", "quantity")):
+        rules[Rule.unreadable_amount] += 1
     if event.action_name not in ACTIONS:
         rules[Rule.other_action] += 1
     elif event.event_attributes.object is None:

@@ -327,3 +327,35 @@ def test_an_empty_cell_leaves_a_field_alone(saved):
 def test_a_bad_patch_is_refused_by_row(values, cause):
     with pytest.raises(InputError, match=f"row 2: .*{cause}"):
         list(read_patches([{"id": "0", "price": 1}, values], DEFAULTS))
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "csv"])
+def test_a_formula_error_is_reported_and_never_becomes_a_value(kind, tmp_path):
+    frame = pd.DataFrame(
+        [
+            ["1", "Sofa", "#DIV/0!", "Acme", 3],
+            ["#N/A", "Lamp", 5, "Acme", 3],
+            ["3", "#REF!", 5, "Acme", 3],
+            ["4", "Desk", 5, "#N/A", "#VALUE!"],
+            ["5", "#1 chair", 5, "Acme", 3],
+        ],
+        columns=["id", "title", "price", "brand", "legs"],
+    )
+    path = tmp_path / f"feed.{kind}"
+    (frame.to_excel if kind == "xlsx" else frame.to_csv)(path, index=False)
+    products, report = read(path)
+    assert products == [
+        Product(id="4", title="Desk", price=5),
+        Product(id="5", title="#1 chair", price=5, brand="Acme", private={"legs": 3}),
+    ]
+    assert (report.bad_rows, report.dropped_values) == (3, 2)
+    assert [problem.row for problem in report.problems] == [2, 3, 4, 5, 5]
+    assert all("formula error" in problem.reason for problem in report.problems)
+
+
+@pytest.mark.parametrize("price", ["Infinity", "1e999"])
+def test_an_infinite_price_in_json_is_a_bad_row(price, saved):
+    text = f'{{"id": 1, "title": "Sofa", "price": {price}}}\n{{"id": 2, "title": "Lamp"}}\n'
+    products, report = read(saved(text))
+    assert ([product.id for product in products], report.bad_rows) == (["2"], 1)
+    assert "not a finite number" in report.problems[0].reason

@@ -253,3 +253,12 @@ def test_expedia_needs_no_map(cluster, sample_data):
     rows, summary = pd.read_csv(file), load(cluster, file)
     assert summary.searches.new == rows.srch_id.nunique() == rules(summary)["no_query_text"]
     assert summary.events.new == rows.click_bool.sum() + rows.booking_bool.sum()
+
+
+@pytest.mark.parametrize("column", ["user_id", "product_id", "clicked", "price"])
+def test_a_formula_error_in_a_workbook_stops_the_import(column, cluster, tmp_path):
+    frame = pd.read_csv(write_csv(tmp_path / "log.csv"), dtype=str)
+    frame.loc[1, column] = "#N/A"
+    frame.to_excel(tmp_path / "log.xlsx", index=False)
+    with pytest.raises(InputError, match=f"row 3: {column}: '#N/A'"):
+        load(cluster, tmp_path / "log.xlsx")

@@ -206,3 +206,10 @@ def test_the_ubi_demo_export_is_read_without_a_problem(cluster, sample_data):
     summary = load(cluster, sample_data / "ubi" / "bulk-export.ndjson.gz")
     assert (summary.problem_count, summary.sources[0].rows) == (0, 3921)
     assert {"repeated_query_id", "hits_from_impressions", "renamed_action"} <= set(rules(summary))
+
+
+def test_a_price_that_cannot_be_read_is_counted(load_lines):
+    purchases = [ubi_event("purchase", product) for product in "abc"]
+    for purchase, price in zip(purchases, ("12,99 €", -1, "12.99"), strict=True):
+        purchase["event_attributes"]["price"] = price
+    assert rules(load_lines(ubi_query(hits=list("abc")), *purchases)) == {"unreadable_amount": 2}
