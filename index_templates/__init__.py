@@ -11,7 +11,6 @@ import msgspec
 from opensearchpy import exceptions
 
 from shopbase.cluster import Cluster, Kind
-from shopbase.errors import FormatError
 
 LASTING_KINDS: tuple[Kind, ...] = ("store", "changes", "queries", "events")
 
@@ -29,13 +28,7 @@ def ensure_indices(cluster: Cluster) -> None:
     for kind in LASTING_KINDS:
         alias, body = cluster.alias(kind), index_body(cluster, kind)
         version = body["mappings"]["_meta"]["format"]
-        try:
-            for name, found in cluster.client.indices.get_mapping(index=alias).items():
-                if found["mappings"].get("_meta", {}).get("format") != version:
-                    raise FormatError(
-                        f"The index {name} is not in format {version}. Upgrade shoprank."
-                    )
-        except exceptions.NotFoundError:
+        if not cluster.readable_index(alias, version):
             _create(cluster, f"{alias}.v{version}", {**body, "aliases": {alias: {}}})
 
 

@@ -10,13 +10,15 @@ from opensearchpy import OpenSearch, exceptions
 from opensearchpy.serializer import Serializer
 
 from shopbase.connection import LeanConnection
-from shopbase.errors import ClusterError, InputError, NoCatalogError
+from shopbase.errors import ClusterError, FormatError, InputError, NoCatalogError
 from shopbase.settings import ClusterSettings
 
 T = TypeVar("T")
 Kind = Literal["products", "changes", "queries", "events", "store"]
 
 SCROLL_TIME = "5m"
+PRODUCTS_FORMAT = 1
+"""The `_meta.format` of index_templates/products.json."""
 
 
 class Shards(msgspec.Struct):
@@ -142,10 +144,21 @@ class Cluster:
 
     def live_index(self) -> str | None:
         """The product index that searches go to."""
+        return self.readable_index(self.alias("products"), PRODUCTS_FORMAT)
+
+    def readable_index(self, name: str, version: int) -> str | None:
+        """The index that a name or alias leads to, if any. One in another format is refused."""
         try:
-            indices = self.client.indices.get_alias(index=self.alias("products"))
+            indices = self.client.indices.get_mapping(index=name)
         except exceptions.NotFoundError:
             return None
+        for index, found in indices.items():
+            if (stamp := found["mappings"].get("_meta", {}).get("format")) != version:
+                raise FormatError(
+                    f"The index {index} is in format {stamp}, not {version}. Upgrade shoprank."
+                    if stamp
+                    else f"The index {index} was not made by shoprank. Delete or rename it."
+                )
         return next(iter(indices), None)
 
     def no_catalog(self) -> NoCatalogError:
@@ -178,8 +191,8 @@ class Cluster:
                 return f"{where} did not answer in time. Check the URL and the cluster's health."
             case exceptions.ConnectionError():
                 return (
-                    f"Cannot reach {where}: {error.error}. Start it, correct the URL (http or "
-                    "https, host, port), or unset SHOPRANK_URL to use a local node."
+                    f"Cannot reach {where}: {error.error}. Start it, or correct the URL (http or "
+                    "https, host, port). With no URL set, `shoprank node start` runs a local node."
                 )
             case exceptions.AuthenticationException() | exceptions.AuthorizationException():
                 return (

@@ -10,7 +10,7 @@ import msgspec
 
 from index_templates import index_body
 from loaders.indexing.journal import apply_changes, forget_before, read_since, writing_turn
-from shopbase.cluster import Cluster
+from shopbase.cluster import PRODUCTS_FORMAT, Cluster
 from shopbase.errors import InputError
 from shopbase.leases import Lease
 from shopbase.settings import FieldWeights
@@ -90,7 +90,7 @@ def standby_of(cluster: Cluster, live: str | None) -> Standby | None:
 
 def require_standby(cluster: Cluster) -> Standby:
     standby = standby_of(cluster, cluster.live_index())
-    if not standby or not cluster.client.indices.exists(index=standby.index):
+    if not standby or not cluster.readable_index(standby.index, PRODUCTS_FORMAT):
         raise InputError(
             f"The shop {cluster.shop!r} has no previous catalogue to go back to. "
             "One is kept from the second `shoprank index` on."

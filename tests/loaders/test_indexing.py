@@ -15,7 +15,7 @@ from shopbase import leases
 from shopbase.products import Product
 from shopbase.statistics import OCCURRENCES, PRODUCTS_WITH, PRODUCTS_WITH_ANYWHERE, read_facts
 from shopbase.text import analyzer_for, hash_terms
-from shoprank import BusyError, InputError, NoCatalogError
+from shoprank import BusyError, FormatError, InputError, NoCatalogError
 from tests.shops import command, ids, lamps, open_shop, product, wait_until, write_lines
 
 
@@ -248,3 +248,20 @@ def test_term_counts_equal_plain_counting_across_batches(texts):
 def test_the_sample_feeds_index_whole(shop, sample_data):
     for feed in sorted((sample_data / "feeds").iterdir()):
         assert shop.index(feed, force=True).products == shop.preview(feed).feed.products > 0
+
+
+def test_a_catalogue_in_a_later_format_is_refused_by_name(cluster, shop):
+    kept, live = (shop.index(lamps()).index for _ in range(2))
+    cluster.client.indices.put_mapping(index=kept, body={"_meta": {"format": 2}})
+    with pytest.raises(FormatError, match=f"{kept} is in format 2"):
+        shop.rollback()
+    cluster.client.indices.put_mapping(index=live, body={"_meta": {"format": 2}})
+    for use in (
+        lambda: shop.search("lamp"),
+        lambda: shop.suggest("la"),
+        lambda: shop.delete(["l001"]),
+        lambda: shop.index(lamps()),
+    ):
+        with pytest.raises(FormatError, match=f"{live} is in format 2"):
+            use()
+    assert sorted(product_indices(cluster)) == sorted([kept, live])

@@ -117,7 +117,7 @@ def gateway(url, authority):
 
 def create_alias(cluster):
     alias = cluster.alias("products")
-    mappings = {"properties": {"number": {"type": "long"}}}
+    mappings = {"_meta": {"format": 1}, "properties": {"number": {"type": "long"}}}
     cluster.client.indices.create(
         index=f"{alias}.v1", body={"aliases": {alias: {}}, "mappings": mappings}
     )
