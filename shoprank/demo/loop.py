@@ -9,6 +9,7 @@ from index_templates import ensure_indices
 from loaders.feeds import Feed
 from ltr.reports import Trained
 from shopbase.errors import InputError
+from shopbase.openmp import load_openmp
 from shopbase.store import Store
 from shoprank.demo.catalog import generate_products, generated_needs
 from shoprank.demo.shoppers import PAGE_SIZE, Shoppers, needs_from_titles
@@ -52,6 +53,7 @@ def run_demo(shop: Shop, catalog: str | None, searches: int) -> DemoResult:
         )
     shoppers = Shoppers(needs, products)
     with shop.cluster.explained():
+        load_openmp()  # If it is missing, say so before the long simulation.
         _clear(shop)
         indexed = shop.index(catalog or msgspec.to_builtins(products))
         Store(shop.cluster).put(*DEMO_MARK, indexed.index)
