@@ -192,7 +192,8 @@ class Cluster:
             case exceptions.ConnectionError():
                 return (
                     f"Cannot reach {where}: {error.error}. Start it, or correct the URL (http or "
-                    "https, host, port). With no URL set, `shoprank node start` runs a local node."
+                    "https, host, port). Without SHOPRANK_URL, `shoprank node start` runs a "
+                    "local node."
                 )
             case exceptions.AuthenticationException() | exceptions.AuthorizationException():
                 return (
