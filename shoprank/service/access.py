@@ -5,6 +5,8 @@ from ipaddress import ip_address
 
 import falcon
 
+PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
+
 
 def require_admin(request: falcon.Request, admin_key: str | None, address: str) -> None:
     """With no key set, only a caller on this machine that also addresses it as such is admitted.
@@ -17,16 +19,17 @@ def require_admin(request: falcon.Request, admin_key: str | None, address: str) 
                 description="Send the admin key as `Authorization: Bearer KEY`.",
                 challenges=["Bearer"],
             )
-    elif not (_is_loopback(address) and _is_loopback(request.host)) or request.get_header(
-        "X-Forwarded-For"
-    ):
+    elif not _is_local(request, address):
         raise falcon.HTTPForbidden(
             description="Off loopback this route needs a key. Set SHOPRANK_ADMIN_KEY."
         )
 
 
-def _is_loopback(host: str) -> bool:
+def _is_local(request: falcon.Request, address: str) -> bool:
+    if any(map(request.get_header, PROXY_HEADERS)):
+        return False
     try:
-        return host == "localhost" or ip_address(host).is_loopback
-    except ValueError:
+        hosts = address, request.host
+        return all(host == "localhost" or ip_address(host).is_loopback for host in hosts)
+    except ValueError:  # Another name, or a Host header that cannot be read.
         return False

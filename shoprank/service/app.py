@@ -45,6 +45,8 @@ def create_app(shop: Shop, address: str) -> falcon.App[Any, Any]:
     responders["/"]["on_get"] = _fixed((WEB / "storefront.html").read_bytes(), falcon.MEDIA_HTML)
     responders["/docs"]["on_get"] = _fixed((WEB / "docs.html").read_bytes(), falcon.MEDIA_HTML)
     for path, methods in responders.items():
+        if "on_get" in methods:  # Load balancers probe with HEAD. Falcon drops the body.
+            methods["on_head"] = methods["on_get"]
         app.add_route(path, SimpleNamespace(**methods))
     app.add_static_route("/web", WEB)
     if (swagger := find_spec("swagger_ui")) and swagger.origin:

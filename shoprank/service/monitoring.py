@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from contextlib import suppress
 
 import falcon
 from prometheus_client import (
@@ -15,7 +16,7 @@ from prometheus_client import (
 )
 
 from rerank.pages import Page
-from shopbase.errors import NoCatalogError, ShoprankError
+from shopbase.errors import FormatError, NoCatalogError, ShoprankError
 from shoprank.shop import Shop
 
 RETRY_SECONDS = 1
@@ -68,6 +69,8 @@ class Monitor:
         while True:
             try:
                 self._shop.warm_up()
+                with suppress(FormatError):  # Search can serve without suggestions.
+                    self._shop.suggest("a")
                 self._not_ready = ""
                 return
             except ShoprankError as error:

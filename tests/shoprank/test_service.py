@@ -140,3 +140,16 @@ def test_a_killed_service_frees_its_port(url, cluster):
     with serving(url, cluster, "/healthz") as service:
         service.server.kill()
         assert wait_until(lambda: not answers(service, "/healthz"))
+
+
+@pytest.mark.parametrize("path", ["/healthz", "/readyz"])
+def test_a_probe_may_use_head(service, path):
+    reply = service.head(path)
+    assert (reply.status_code, reply.content) == (200, b"")
+
+
+@pytest.mark.parametrize(
+    "headers", [{"Host": "a:b"}, {"Forwarded": "for=203.0.113.9"}, {"X-Real-IP": "203.0.113.9"}]
+)
+def test_without_a_key_a_proxied_or_misaddressed_caller_is_no_admin(service, headers):
+    assert service.get("/rules", headers=headers).status_code == 403
