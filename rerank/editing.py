@@ -1,5 +1,6 @@
 """Changes to a shop's rules and synonyms. Each is checked first, so none can break a search."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any
@@ -22,6 +23,9 @@ MAX_RULES, MAX_SYNONYMS, MAX_SYNONYM_LENGTH = 5000, 50_000, 2000
 MAX_BURY_CONDITIONS = 400
 """The buries of a search are one query, in which OpenSearch takes 1,024 clauses."""
 PATIENCE_SECONDS = 30
+
+_COMMENT = re.compile(r"(?:^|\s)#(?!\d).*", re.DOTALL)
+"""Neither `#8 screw` nor `c#` starts one."""
 
 Line = Annotated[str, msgspec.Meta(max_length=MAX_SYNONYM_LENGTH)]
 
@@ -91,7 +95,8 @@ def _tidied(given: Iterable[str]) -> list[str]:
     lines = converted(
         list[Line], given.splitlines() if isinstance(given, str) else list(given), "synonym"
     )
-    sides = [parse_synonym(line.lower()) for line in lines if line.strip()[:1] not in ("", "#")]
+    bare = [_COMMENT.sub("", line.strip()) for line in lines]
+    sides = [parse_synonym(line.lower()) for line in bare if line]
     return [", ".join(a) if a == b else f"{', '.join(a)} => {', '.join(b)}" for a, b in sides]
 
 

@@ -16,7 +16,7 @@ from rerank.pages import Page
 from rerank.rankers import multiplied
 from rerank.requests import MAX_SIZE, RerankRequest, SearchRequest
 from rerank.retrieval.candidates import Matches, keys_of, retrieve
-from rerank.retrieval.matching import Plan
+from rerank.retrieval.matching import HIDDEN_NAME, Plan
 from rerank.searchlog import SearchLog
 from rerank.state import State, StateReader
 from shopbase.cluster import Cluster
@@ -157,6 +157,9 @@ class Searcher:
         plan = state.plan(request.query or "", {}, None, now)
         ids = list(dict.fromkeys(map(str, request.ids)))
         products, hits = self.cache.by_ids(ids, plan.effects)
+        for product_id, hit in zip(ids, hits, strict=True) if plan.effects.pins else ():
+            if HIDDEN_NAME in hit.matched_queries:  # By its group.
+                plan.effects.pins.pop(product_id, None)
         return Candidates(plan, Matches(hits, len(ids)), products, len(ids), slice(None))
 
     def _watch(self) -> None:

@@ -191,7 +191,7 @@ class Interpreter:
 def corrected_text(text: str, corrections: dict[str, str]) -> str:
     if not corrections:
         return text
-    return _LETTERS.sub(lambda found: corrections.get(fold(found[0]), found[0]), text)
+    return str(_LETTERS.sub(lambda found: corrections.get(fold(found[0]), found[0]), text))
 
 
 def _is_in_model_number(pieces: list[Piece], slot: int) -> bool:

@@ -18,7 +18,7 @@ MAX_BOOST = 1e3
 MAX_TERMS = 65_536
 """OpenSearch's default `index.max_terms_count`."""
 SHORT_QUERY = 3
-BURIED_NAME = "buried"
+BURIED_NAME, HIDDEN_NAME = "buried", "hidden"
 
 
 class CatalogShape(NamedTuple):
@@ -74,7 +74,7 @@ def rule_weights(effects: Effects, bury_hidden: bool = False) -> list[Clause]:
         _named(str(n), [filter_clause(f)], factor) for n, (f, factor) in enumerate(effects.boosts)
     ]
     buried = [filter_clause(filters) for filters in effects.buried]
-    buried += [_hidden(effects)] if bury_hidden and effects.hidden else []
+    buried += [_hidden(effects, _name=HIDDEN_NAME)] if bury_hidden and effects.hidden else []
     return [*weights, _named(BURIED_NAME, buried, BURIED)] if buried else weights
 
 
@@ -114,10 +114,11 @@ def _reading(reading: Reading, boost: float) -> Clause:
     return {"match_phrase": {"weighted_terms": phrase}}
 
 
-def _hidden(effects: Effects) -> Clause:
+def _hidden(effects: Effects, **naming: str) -> Clause:
     fields = ("product.id", "product.group_id")
     parts = [effects.hidden[n : n + MAX_TERMS] for n in range(0, len(effects.hidden), MAX_TERMS)]
-    return {"bool": {"should": [{"terms": {name: ids}} for name in fields for ids in parts]}}
+    any_of = [{"terms": {name: ids}} for name in fields for ids in parts]
+    return {"bool": {"should": any_of, **naming}}
 
 
 def _named(name: str, any_of: list[Clause], weight: float) -> Clause:

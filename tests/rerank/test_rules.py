@@ -150,3 +150,16 @@ def test_no_number_of_rules_breaks_a_search(shop):
     with pytest.raises(InputError, match="Join some rules"):
         shop.set_rules([rule(bury={"brand": "Acme"})])
     assert shop.search("lamp").total == 150
+
+
+def test_hiding_a_group_beats_pinning_its_variant(shop):
+    shop.upsert([product("red", "Red lamp", group_id="g")])
+    shop.set_rules([rule(pin=["red"], hide=["g"])])
+    assert "red" not in everything(shop)
+    hits = shop.rerank(["red", "l001"], "lamp").hits
+    assert [(hit.id, hit.pinned) for hit in hits] == [("l001", False), ("red", False)]
+
+
+def test_comments_are_left_out_of_synonyms(shop):
+    lines = "# Rooms\nsofa, couch # for now\n#8 screw, screw #8\nc#, c sharp\n#old, line"
+    assert shop.change_synonyms(lines) == ["#8 screw, screw #8", "c#, c sharp", "sofa, couch"]
