@@ -25,6 +25,8 @@ _NAMED = {
     "private": "private",
     "private_columns": "private",
 }
+_PARTS = {"sale_price": "price", "subcategory": "category"}
+"""Each is folded into the other when a product is read, so it means nothing alone."""
 
 
 def parse_patch(values: Mapping[str, Any], settings: CatalogSettings) -> Patch:
@@ -58,6 +60,9 @@ def _patch(draft: Draft, fields: Fields) -> Patch:
         raise ValueError("it has no id")
     if "hidden" in draft:
         raise ValueError("an update cannot hide a product; delete the product instead")
+    for part, whole in _PARTS.items():
+        if part in draft and draft.get(whole) is None:
+            raise ValueError(f"{part} needs {whole} beside it; give both, or the new {whole} alone")
     for field, value in draft.items():
         if field in _NAMED and value is not None:
             for name in (name for name, item in named_values(value) if item is None):

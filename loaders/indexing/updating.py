@@ -21,13 +21,15 @@ RECOUNT_GROWTH = 1.25
 """The statistics are counted again when the catalogue has grown or shrunk by this factor."""
 
 
-class Changed(msgspec.Struct):
+class Changed(msgspec.Struct, omit_defaults=True):
     applied: int
     unknown_ids: list[str]
     """Ids that an update or a delete named, but the catalogue does not hold."""
+    notes: list[str] = []
+    """Values that were left out, and columns that were kept private."""
 
 
-def change_products(cluster: Cluster, changes: Iterable[Change]) -> Changed:
+def change_products(cluster: Cluster, changes: Iterable[Change], notes: list[str]) -> Changed:
     """Apply changes in order; they are searchable on return.
 
     All are read before the first is applied, so a fault in their source changes nothing.
@@ -46,7 +48,7 @@ def change_products(cluster: Cluster, changes: Iterable[Change]) -> Changed:
             count += len(batch)
     cluster.client.indices.refresh(index=alias)
     _recount_if_outgrown(cluster, index, facts)
-    return Changed(count - len(unknown), unknown)
+    return Changed(count - len(unknown), unknown, notes)
 
 
 def _recount_if_outgrown(cluster: Cluster, index: str, facts: CatalogFacts) -> None:

@@ -154,6 +154,7 @@ def _describe_switch(switched: Switched) -> Iterator[str]:
 
 def _describe_change(changed: Changed) -> Iterator[str]:
     yield f"Changed {changed.applied:,} products."
+    yield from changed.notes
     if changed.unknown_ids:
         yield f"Not in the catalogue: {', '.join(changed.unknown_ids)}"
 

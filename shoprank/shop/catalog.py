@@ -79,21 +79,27 @@ class Catalog(Session):
         """Add products, or replace them whole."""
         from loaders.indexing.changes import upserts
 
-        return self._change(upserts(products, overridden(self.settings.catalog, map=map)))
+        notes: list[str] = []
+        return self._change(
+            upserts(products, overridden(self.settings.catalog, map=map), notes), notes
+        )
 
     def update(self, products: ProductSource, *, map: Mapping[str, str] | None = None) -> Changed:
         """Change only the fields given, such as `{"id": "a1", "price": 9.5}`."""
         from loaders.indexing.changes import updates
 
-        return self._change(updates(products, overridden(self.settings.catalog, map=map)))
+        notes: list[str] = []
+        return self._change(
+            updates(products, overridden(self.settings.catalog, map=map), notes), notes
+        )
 
     def delete(self, ids: Iterable[str]) -> Changed:
         from loaders.indexing.changes import deletes
 
-        return self._change(deletes(ids))
+        return self._change(deletes(ids), [])
 
     @explained
-    def _change(self, changes: Iterable[Change]) -> Changed:
+    def _change(self, changes: Iterable[Change], notes: list[str]) -> Changed:
         from loaders.indexing.updating import change_products
 
-        return self._changed(change_products(self.cluster, changes))
+        return self._changed(change_products(self.cluster, changes, notes))

@@ -265,3 +265,21 @@ def test_a_catalogue_in_a_later_format_is_refused_by_name(cluster, shop):
         with pytest.raises(FormatError, match=f"{live} is in format 2"):
             use()
     assert sorted(product_indices(cluster)) == sorted([kept, live])
+
+
+def test_changes_say_what_they_left_out_or_kept_private(shop):
+    shop.index([product("a", "Mug", price=4.5)])
+    (note,) = shop.upsert([product("b", "Plate", rating="great")]).notes
+    assert "row 1: rating: 'great' is not a number" in note
+    (note,) = shop.update([{"id": "a", "prise": 3}]).notes
+    assert note.startswith("Private") and note.endswith("prise")
+    assert shop.update([{"id": "a", "price": 3}]).notes == []
+
+
+@pytest.mark.parametrize("part", [{"sale_price": 200}, {"subcategory": "Mugs"}])
+def test_an_update_cannot_replace_a_price_or_category_by_a_part_of_it(shop, part):
+    mug = product("a", "Mug", price=4.5, category=["Home > Kitchen"])
+    shop.index([mug])
+    with pytest.raises(InputError, match="beside it"):
+        shop.update([{"id": "a", **part}])
+    assert only(shop, "mug") == mug
