@@ -92,7 +92,12 @@ def _clear(shop: Shop) -> None:
     cluster, store = shop.cluster, Store(shop.cluster)
     if indices := list(cluster.client.indices.get_alias(index=f"shoprank.{shop.name}.*")):
         mark = store.head(*DEMO_MARK)
-        if not mark or msgspec.json.decode(mark.body) not in (None, cluster.live_index()):
+        imported = {"query": {"term": {"query_attributes.origin": "import"}}}
+        if (
+            not mark
+            or msgspec.json.decode(mark.body) != cluster.live_index()
+            or cluster.client.count(index=cluster.alias("queries"), body=imported)["count"]
+        ):
             raise InputError(
                 f"The shop {shop.name!r} holds data that the demo would replace. "
                 "Name a new shop with --shop."

@@ -137,3 +137,14 @@ def test_the_demo_never_replaces_a_real_shop(run, shop):
     shop.index(lamps())
     assert "Name a new shop" in run("demo", "--no-serve", status=1)
     assert shop.search("lamp").total == 30
+
+
+@pytest.mark.parametrize("added", ["catalogue", "history"])
+def test_the_demo_keeps_what_was_added_after_a_demo_that_failed(run, shop, tmp_path, added):
+    feed = write_lines(tmp_path / "p.jsonl", [*lamps(), {"id": "untitled"}])
+    assert "cannot be read" in run("demo", "--no-serve", "--catalog", feed, status=1)
+    if added == "catalogue":
+        shop.index(feed, force=True)
+    else:
+        shop.import_events(lamp_log())
+    assert "Name a new shop" in run("demo", "--no-serve", status=1)
