@@ -1,6 +1,7 @@
 """Training examples: each shown product with the features that serving would have given it."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import msgspec
@@ -11,13 +12,14 @@ from numpy.typing import NDArray
 from ltr.attention import estimate_attention, place_of
 from ltr.counters import Counters
 from ltr.history import History
-from rerank.cache import ProductCache, Products
+from rerank.cache import ProductCache, Products, retrying
 from rerank.features.describing import identities
 from rerank.features.moment import add_moment_features
 from rerank.features.names import ROW, ROWS, Matrix
 from rerank.features.rates import PAIR, Rates, ShopRates
 from rerank.requests import Filters
 from rerank.retrieval.candidates import retrieve_many
+from rerank.retrieval.matching import Plan
 from rerank.state import State
 from rerank.table import IS_KNOWN, PRICE
 from shopbase.cluster import Cluster
@@ -73,7 +75,7 @@ class Replay:
         self._queries = np.array([plan.query.key for plan in self._plans], np.int64)[self._asked]
         # One table must hold every logged product, so this cache has no budget.
         cache = ProductCache(cluster, megabytes=2**30)
-        products, _ = cache.by_ids(history.product_ids)
+        products, _ = retrying(lambda: cache.by_ids(history.product_ids))
         self.unknown_products = int(
             (products.table.columns.places[products.rows, IS_KNOWN] == 0).sum()
         )
@@ -131,12 +133,12 @@ class Replay:
             some = [(rows, search[rows[0]]) for rows in groups[start : start + QUERIES_A_REQUEST]]
             plans = {first: self._plans[self._asked[first]] for _, first in some}
             asked = {first: plan for first, plan in plans.items() if not given[first]}
-            found = retrieve_many(cluster, list(asked.values()), self._settings.ranking.window)
-            best_keys = dict(zip(asked, found, strict=True))
-            cache.preload_keys([key for keys in found for key in keys])
+            window = self._settings.ranking.window
+            found = retrying(partial(_best_rows, cluster, cache, list(asked.values()), window))
+            best_rows = dict(zip(asked, found, strict=True))
             for rows, first in some:
                 distinct, column = np.unique(product_rows[rows], return_inverse=True)
-                best = distinct if given[first] else cache.by_keys(best_keys[first]).rows
+                best = distinct if given[first] else best_rows[first]
                 described = Products(products.table, np.concatenate([best, distinct]))
                 matrix = state.describer.match_features(plans[first].query, described, len(best))
                 by_example[rows] = matrix.T[len(best) + column]
@@ -147,6 +149,14 @@ class Replay:
         # Demand counts the whole log, so it would let the prior ranker see the future.
         matrix[[ROW["demand"], ROW["past_clicks"]]] = 0
         return matrix
+
+
+def _best_rows(
+    cluster: Cluster, cache: ProductCache, plans: list[Plan], window: int
+) -> list[NDArray[np.int64]]:
+    found = retrieve_many(cluster, plans, window)
+    cache.preload_keys([key for keys in found for key in keys])
+    return [cache.by_keys(keys).rows for keys in found]
 
 
 def _sample(history: History, seed: int) -> NDArray[np.int64]:

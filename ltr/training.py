@@ -21,6 +21,7 @@ from rerank.models.model import MODEL, Model, ModelCard, Objective, publish
 from rerank.rankers import learned_ranker
 from rerank.state import State
 from shopbase.cluster import Cluster
+from shopbase.embedding import embedder_for
 from shopbase.errors import InputError, TrainingError
 from shopbase.leases import lease
 from shopbase.progress import Progress
@@ -52,6 +53,8 @@ def train(
 ) -> Trained:
     if objective not in (None, *get_args(Objective)):
         raise InputError(f"There is no objective {objective!r}. Use revenue, purchases or clicks.")
+    if embedding_model := state.describer.statistics.facts.embedding_model:
+        embedder_for(embedding_model, threads=1)  # A search can do without it; training must not.
     store = Store(cluster)
     with lease(cluster, "training job") as training:
         days, attribution_days = settings.training.days, settings.log.attribution_days
@@ -59,6 +62,11 @@ def train(
         teaching = _teaching_searches(history)
         objective = _choose_objective(history, objective)
         replay = Replay(cluster, history, state, settings, progress)
+        if replay.unknown_products == len(history.product_ids) and not force:
+            raise TrainingError(
+                f"None of the logged products, such as {history.product_ids[0]!r}, is in the "
+                "catalogue. Check that both use the same ids, or use --force."
+            )
         attention = replay.attention()
         examples, rates = replay.examples(attention, replay.shop_rates(attention))
         split = _split(examples, np.intersect1d(teaching, examples.search))

@@ -2,7 +2,9 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -15,6 +17,9 @@ from rerank.table import Needed, ProductTable
 from shopbase.cluster import Cluster, SearchReply, SourceHit
 from shopbase.errors import ClusterError
 
+T = TypeVar("T")
+
+ATTEMPTS = 5
 FETCH_PRODUCTS = 1000
 PRELOAD_SHARE = 0.8
 """Preloading leaves the rest of the budget for the products that it did not reach."""
@@ -25,6 +30,13 @@ _REPLY = msgspec.json.Decoder(SearchReply[SourceHit[Needed]])
 
 class ProductChangedError(ClusterError):
     """A product was replaced between being found and being read."""
+
+
+def retrying(find_and_read: Callable[[], T]) -> T:
+    for _ in range(ATTEMPTS - 1):
+        with suppress(ProductChangedError):
+            return find_and_read()
+    return find_and_read()
 
 
 @dataclass(slots=True)

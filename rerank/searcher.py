@@ -4,19 +4,17 @@ import time
 import uuid
 from base64 import b64encode
 from contextlib import suppress
-from dataclasses import dataclass, replace
 
 from rerank.background import Repeater
-from rerank.cache import ProductCache, ProductChangedError, Products
+from rerank.cache import ProductCache, Products, retrying
+from rerank.finding import Finder
 from rerank.models.model import warm_up_models
 from rerank.page.arranging import arrange, rule_factors
 from rerank.page.cursors import Cursors
 from rerank.page.hits import correction_shown, explain, highlight, make_hits
 from rerank.pages import Page
 from rerank.rankers import multiplied
-from rerank.requests import MAX_SIZE, RerankRequest, SearchRequest
-from rerank.retrieval.candidates import Matches, keys_of, retrieve
-from rerank.retrieval.matching import HIDDEN_NAME, Plan
+from rerank.requests import RerankRequest, SearchRequest
 from rerank.searchlog import SearchLog
 from rerank.state import State, StateReader
 from shopbase.cluster import Cluster
@@ -26,18 +24,6 @@ from shopbase.settings import Settings
 WATCH_SECONDS = 1.0
 PRELOAD_AFTER_SEARCHES = 50
 """A process that has searched this often will go on, so it reads the catalogue ahead."""
-ATTEMPTS = 3
-
-
-@dataclass(slots=True)
-class Candidates:
-    plan: Plan
-    matches: Matches
-    products: Products
-    window: int
-    """How many of the first products are re-ranked."""
-    wanted: slice
-    relaxed: bool = False
 
 
 class Searcher:
@@ -45,17 +31,21 @@ class Searcher:
         self.state = StateReader(cluster, settings)
         self.cache = ProductCache(cluster, settings.ranking.cache_megabytes)
         self.log = SearchLog(cluster)
-        self._cluster, self._window, self._cursors = cluster, settings.ranking.window, Cursors()
+        self._finder, self._cursors = (
+            Finder(cluster, self.cache, settings.ranking.window),
+            Cursors(),
+        )
         self._watcher = Repeater(cluster, "Watching the shop", WATCH_SECONDS, self._watch)
+        self._preloader = Repeater(
+            cluster, "Reading products ahead", WATCH_SECONDS, self._preload_if_busy
+        )
         self._searches, self._preloaded = 0, ""
 
     def answer(self, request: SearchRequest | RerankRequest) -> Page:
         self._searches += 1
         self._watcher.ensure_running()
-        for _ in range(ATTEMPTS - 1):
-            with suppress(ProductChangedError):
-                return self._answer(request)
-        return self._answer(request)
+        self._preloader.ensure_running()
+        return retrying(lambda: self._answer(request))
 
     def warm_up(self) -> None:
         """Compile the kernels and fill the cache, so that no request waits for either."""
@@ -66,17 +56,14 @@ class Searcher:
 
     def close(self) -> None:
         self._watcher.stop()
+        self._preloader.stop()
         self.log.close()
 
     def _answer(self, request: SearchRequest | RerankRequest) -> Page:
         state, now = self.state.current(), time.time()
         ranker, fallback = state.choose(request.ranker)
         search = request if isinstance(request, SearchRequest) else None
-        found = (
-            self._find(state, request, now)
-            if isinstance(request, SearchRequest)
-            else self._look_up(state, request, now)
-        )
+        found = self._finder.find(state, request, now)
         plan, rows, hits = found.plan, found.products.rows, found.matches.hits[: found.window]
         window = Products(found.products.table, rows[: found.window])
 
@@ -117,58 +104,16 @@ class Searcher:
             self.log.add(request, page, shown, now)
         return page
 
-    def _find(self, state: State, request: SearchRequest, now: float) -> Candidates:
-        plan = state.plan(request.query, request.filters, request.spelling, now)
-        by_relevance = request.sort == "relevance"
-        # Another sort would put weak matches on top, so it needs all the words unless told.
-        plan.all_words = (
-            request.match == "all" if request.match else plan.all_words or not by_relevance
-        )
-        window = self._window
-        if not by_relevance:
-            plan.effects = replace(plan.effects, pins={}, boosts=[], buried=[])
-        elif pins := plan.effects.pins:  # A pin can only be placed inside the window.
-            window = min(max(window, max(pins.values()) + len(pins)), MAX_SIZE)
-        # Pages cut one order: the re-ranked window, then the rest as OpenSearch ranks it.
-        is_reranked = by_relevance and request.offset < window
-        window, start = (window, 0) if is_reranked else (0, request.offset)
-        end = request.offset + request.size
-        asked = start, max(end, window), request.sort, request.facets
-        matches = retrieve(self._cluster, plan, *asked)
-        if relaxed := plan.all_words and self._is_too_strict(plan, matches.total):
-            plan.all_words, strict_total = False, matches.total
-            matches = retrieve(self._cluster, plan, *asked)
-            relaxed = matches.total > strict_total
-        if not matches.total and not state.describer.statistics.facts.products:
-            raise self._cluster.no_catalog()
-        products = self.cache.by_keys(keys_of(matches.hits))
-        return Candidates(
-            plan, matches, products, window, slice(request.offset - start, end - start), relaxed
-        )
-
-    def _is_too_strict(self, plan: Plan, total: int) -> bool:
-        """Whether no product has all of several words. Pinned ones are found without them."""
-        if len(plan.query.typed) < 2 or total > len(plan.effects.pins):
-            return False
-        unpinned = replace(plan, effects=replace(plan.effects, pins={}))
-        return not total or not retrieve(self._cluster, unpinned, 0, 0).total
-
-    def _look_up(self, state: State, request: RerankRequest, now: float) -> Candidates:
-        plan = state.plan(request.query or "", {}, None, now)
-        ids = list(dict.fromkeys(map(str, request.ids)))
-        products, hits = self.cache.by_ids(ids, plan.effects)
-        for product_id, hit in zip(ids, hits, strict=True) if plan.effects.pins else ():
-            if HIDDEN_NAME in hit.matched_queries:  # By its group.
-                plan.effects.pins.pop(product_id, None)
-        return Candidates(plan, Matches(hits, len(ids)), products, len(ids), slice(None))
-
     def _watch(self) -> None:
         with suppress(NoCatalogError):
-            state = self.state.refresh()
-            if self._searches >= PRELOAD_AFTER_SEARCHES:
-                self._preload(state)
+            self.state.refresh()
+
+    def _preload_if_busy(self) -> None:
+        if self._searches >= PRELOAD_AFTER_SEARCHES:
+            with suppress(NoCatalogError):
+                self._preload(self.state.current())
 
     def _preload(self, state: State) -> None:
         if self._preloaded != state.index:
-            self.cache.preload(self._watcher.stopping.is_set)
+            self.cache.preload(self._preloader.stopping.is_set)
             self._preloaded = state.index

@@ -95,7 +95,11 @@ class StateReader:
     def refresh(self) -> State:
         """Read whatever has changed in the store."""
         with self._refreshing:
-            index = self._cluster.live_index()
+            try:
+                index = self._cluster.live_index()
+            except FormatError:
+                self._state = None
+                raise
             wanted = (STATISTICS, index or ""), (DEMAND, "live"), MERCHANDISING, LIVE_MODEL
             statistics_head, demand_head, rules_head, pointer = self._store.heads(*wanted)
             if not index or not statistics_head:

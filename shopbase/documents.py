@@ -38,7 +38,7 @@ class Document(msgspec.Struct, omit_defaults=True, gc=False):
     appeal: float
     """The popularity signals in one number, to choose candidates where there is no query."""
     codes: list[str]
-    """What finds this product exactly: its id and its GTIN."""
+    """What finds this product exactly: its id, its GTIN and its group's id."""
     made_for: str = ""
     """The terms of the title that name what the product is an accessory for."""
     vector: bytes = b""

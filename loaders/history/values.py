@@ -3,6 +3,7 @@
 Each function raises ValueError with a reason that can be shown beside the record.
 """
 
+import re
 import time
 from datetime import UTC, datetime, timedelta, tzinfo
 from hashlib import blake2b
@@ -20,7 +21,9 @@ MAX_POSITION = MAX_QUANTITY = 1_000_000
 MAX_PRICE = 1e12
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 LIVE_DAYS_AHEAD, IMPORT_DAYS_AHEAD = 1, 31
-"""Training reads back from the newest record, so one wrong clock could hide the whole log."""
+"""A later time can only come from a wrong clock."""
+_UNREADABLE_NUMBER = re.compile(rb"[:,\[]-?\d{1000}")
+"""OpenSearch refuses the whole document."""
 
 Price = Annotated[float, Meta(ge=0, le=MAX_PRICE)]
 Quantity = Annotated[int, Meta(ge=1, le=MAX_QUANTITY)]
@@ -75,11 +78,13 @@ def take_number(values: dict[str, Any], key: str, kind: Any) -> Any:
 
 def check_size(record: LoggedSearch | LoggedEvent, extras: dict[str, Any] | None) -> None:
     try:
-        size = len(encode(record))
+        encoded = encode(record)
     except (TypeError, RecursionError, msgspec.EncodeError) as error:
         raise ValueError(f"the record cannot be stored as JSON ({error})") from None
-    if size > MAX_RECORD_BYTES:
+    if len(encoded) > MAX_RECORD_BYTES:
         raise ValueError(f"the record is larger than {MAX_RECORD_BYTES >> 10} KB")
+    if _UNREADABLE_NUMBER.search(encoded):
+        raise ValueError("the record holds a number of 1,000 digits or more")
     level: list[Any] = [extras] if extras else []
     for _ in range(MAX_DEPTH):
         if not level:

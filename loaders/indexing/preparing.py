@@ -52,7 +52,7 @@ def prepare(product: Product, analyzer: Analyzer) -> Document:
         group=fingerprint(product.group_id.encode()) if product.group_id else key,
         available=product.in_stock is not False,
         appeal=1 + sum([math.log1p(signal) for signal in signals if signal and signal > 0]),
-        codes=[exact_code(code) for code in (product.id, product.gtin) if code],
+        codes=[exact_code(code) for code in (product.id, product.gtin, product.group_id) if code],
         made_for=accessory_words(analyzer.language).made_for(title_terms),
         private=product.private,
         category_nodes=nodes,

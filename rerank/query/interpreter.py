@@ -1,6 +1,5 @@
 """Reads a query in the light of one catalogue."""
 
-import math
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,20 +8,17 @@ import regex
 
 from rerank.query.embedding import QueryEmbedder
 from rerank.query.record import Meaning, Query, Reading
+from rerank.query.spelling import COMPOUND_WEIGHT, Speller
 from rerank.query.synonyms import Synonyms
-from rerank.query.vocabulary import Guess, Vocabulary
+from rerank.query.vocabulary import Vocabulary
 from shopbase.accessories import accessory_words
 from shopbase.codes import model_code, size_codes
 from shopbase.statistics import CatalogStatistics
-from shopbase.text import LETTER, MIN_COMPOUND_PART, analyzer_for, fingerprint, fold, hash_terms
+from shopbase.text import LETTER, analyzer_for, fingerprint, fold, hash_terms
 from shopbase.words import WORDS, Words
 
 MAX_SLOTS, MAX_READINGS = 32, 160
-MAX_CORRECTED_WORDS, MAX_GUESSES = 6, 3
-GUESS_WEIGHT, COMPOUND_WEIGHT, NEIGHBOUR_WEIGHT = 0.9, 0.9, 0.7
-MAX_DOUBT, DOUBT_DISCOUNT = 4, 0.15
-"""Doubt is how far a guess's log likelihood falls short of the best one's."""
-RARE_PRODUCTS = 10
+MAX_CORRECTED_WORDS = 6
 MIN_WORD_BY_DIGITS = 5
 """Fewer letters joined to digits, as in `kdl40`, are a model number and not a misspelt word."""
 EVERYTHING = "*"
@@ -41,6 +37,7 @@ class Interpreter:
     def __init__(self, statistics: CatalogStatistics, synonyms: list[str]) -> None:
         self.analyzer = analyzer_for(statistics.facts.language)
         self._vocabulary = Vocabulary(statistics)
+        self._speller = Speller(self._vocabulary, self._terms)
         words = WORDS.get(statistics.facts.language, Words())
         self._stop_terms = set(self._terms(words.stop))
         self._accessory_terms = accessory_words(statistics.facts.language).nouns
@@ -70,24 +67,15 @@ class Interpreter:
             if not word.isalpha():
                 continue
             may_correct = (
-                spelling and slot not in explained and len(corrections) < MAX_CORRECTED_WORDS
+                spelling
+                and slot not in explained
+                and len(corrections) < MAX_CORRECTED_WORDS
+                and not _is_in_model_number(pieces, slot)
             )
-            if may_correct and counts[slot] <= RARE_PRODUCTS:
-                may_correct = not _is_in_model_number(pieces, slot)
-            meanings = self._splits(word)
-            if (pair := self._vocabulary.linked.get(word)) and (parts := self._terms(pair))[
-                0
-            ] != term:
-                meanings.append(Meaning(parts, COMPOUND_WEIGHT, pair))
-            elif may_correct and not counts[slot]:
-                meanings = self._meanings(
-                    self._vocabulary.corrections(word) + self._vocabulary.splits(word)
-                )
-                if meanings:
-                    meant[slot] = " ".join(meanings[0].terms)
-                    corrections[word] = [Meaning((term,), 1, word), *meanings]
-            elif may_correct and counts[slot] <= RARE_PRODUCTS:
-                meanings += self._commoner_neighbours(word, term, counts[slot])
+            meanings, is_misspelt = self._speller.read(word, term, counts[slot], may_correct)
+            if is_misspelt:
+                meant[slot] = " ".join(meanings[0].terms)
+                corrections[word] = [Meaning((term,), 1, word), *meanings]
             readings += [Reading(slot, slot + 1, one.terms, one.weight) for one in meanings]
         readings += self._synonyms.readings(meant)
 
@@ -152,40 +140,6 @@ class Interpreter:
                 # The stemmer would take the `s` of `galaxy s` for a plural.
                 if joined != (pair[0].term,):
                     yield Reading(held[0], held[-1] + 1, joined, COMPOUND_WEIGHT)
-
-    def _splits(self, word: str) -> list[Meaning]:
-        """`smartwatch` as `smart watch`."""
-        if len(word) < 2 * MIN_COMPOUND_PART:
-            return []
-        splits = self._vocabulary.splits(word)
-        return self._meanings(
-            [one for one in splits if min(map(len, one.words)) >= MIN_COMPOUND_PART]
-        )
-
-    def _commoner_neighbours(self, word: str, term: str, products: int) -> list[Meaning]:
-        """A word that only a few products have may still be a slip for a common one."""
-        guesses = [
-            one
-            for one in self._vocabulary.corrections(word)
-            if one.likelihood > math.log(products) - 2
-        ]
-        return [one for one in self._meanings(guesses, NEIGHBOUR_WEIGHT) if one.terms != (term,)]
-
-    def _meanings(self, guesses: list[Guess], weight: float = GUESS_WEIGHT) -> list[Meaning]:
-        """Several guesses compete, so that the query's other words can settle which was meant."""
-        guesses, meanings = sorted(guesses, reverse=True), dict[tuple[str, ...], Meaning]()
-        for likelihood, words in guesses:
-            doubt = guesses[0].likelihood - likelihood
-            if len(meanings) == MAX_GUESSES or doubt > MAX_DOUBT:
-                break
-            terms, spelling = (
-                self._terms(" ".join(words)),
-                " ".join(map(self._vocabulary.spelling, words)),
-            )
-            meanings.setdefault(
-                terms, Meaning(terms, weight * math.exp(-doubt * DOUBT_DISCOUNT), spelling)
-            )
-        return list(meanings.values())
 
 
 def corrected_text(text: str, corrections: dict[str, str]) -> str:

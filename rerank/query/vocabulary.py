@@ -19,7 +19,8 @@ from shopbase.statistics import PRODUCTS_WITH, PRODUCTS_WITH_ANYWHERE, CatalogSt
 from shopbase.text import hash_terms
 
 MIN_PART_LETTERS = 2
-MIN_CORRECTED_LETTERS = 3
+LETTERS_FOR_EDITS = (3, 5, 9)
+"""How long a word must be to be allowed one, two and three edits."""
 SHORTLIST = 10
 EDIT_COST = 4.0
 """An edit makes a word e ** 4 times less likely to be the one meant."""
@@ -76,9 +77,9 @@ class Vocabulary:
 
     def corrections(self, word: str) -> list[Guess]:
         """The catalogue's words within a few edits of `word`, or that begin with it."""
-        if len(word) < MIN_CORRECTED_LETTERS:
+        if len(word) < LETTERS_FOR_EDITS[0]:
             return []
-        lexicon, edits = self._lexicon, 1 if len(word) < 5 else 2 if len(word) < 9 else 3
+        lexicon, edits = self._lexicon, bisect_right(LETTERS_FOR_EDITS, len(word))
         alike = (
             bisect_left(lexicon.words, word[0]),
             bisect_left(lexicon.words, chr(ord(word[0]) + 1)),

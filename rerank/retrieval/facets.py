@@ -7,8 +7,8 @@ from typing import Any
 from elasticsearch_dsl import A
 
 from rerank.pages import FacetValue
-from rerank.requests import Filters
-from rerank.retrieval.filters import FIELDS, attribute_name, build_filter
+from rerank.requests import Filter, Filters
+from rerank.retrieval.filters import FIELDS, TEXTS, attribute_name, build_filter
 from shopbase.documents import NAME_END, attribute_value
 from shopbase.products import PATH_SEPARATOR
 
@@ -22,18 +22,33 @@ def facet_aggregations(facets: list[str], chosen: Filters, by_group: bool) -> di
     aggregations = {}
     for number, name in enumerate(facets):
         others = A("filter", build_filter({key: v for key, v in chosen.items() if key != name}))
-        buckets = others.bucket("values", _buckets(name))
-        if by_group:
-            buckets.metric("groups", "cardinality", **GROUP_COUNTING)
+        for part, buckets in (_ticked(name, chosen.get(name)) | {"values": _buckets(name)}).items():
+            if by_group:
+                buckets.metric("groups", "cardinality", **GROUP_COUNTING)
+            others.bucket(part, buckets)
         aggregations[str(number)] = others.to_dict()
     return aggregations
 
 
 def read_facets(facets: list[str], aggregations: dict[str, Any]) -> dict[str, list[FacetValue]]:
-    return {
-        name: _values(name, aggregations[str(number)]["values"]["buckets"])
-        for number, name in enumerate(facets)
-    }
+    found = {}
+    for number, name in enumerate(facets):
+        parts = [aggregations[str(number)].get(part, {}) for part in ("values", "ticked")]
+        by_key = {bucket["key"]: bucket for part in parts for bucket in part.get("buckets", ())}
+        found[name] = _values(name, list(by_key.values()))
+    return found
+
+
+def _ticked(name: str, wanted: Filter | None) -> dict[str, Any]:
+    """A chosen value is listed however rare it is, so that it can be unticked."""
+    choices = wanted if isinstance(wanted, list) else [wanted]
+    values = [one for one in choices if isinstance(one, str | int | float)]
+    if name in TEXTS:
+        field, keys = FIELDS[name], list(map(str, values))
+    else:
+        field, keys = "attribute_values", [attribute_value(attribute_name(name), v) for v in values]
+    is_listable = keys and (name in TEXTS or name not in FIELDS)
+    return {"ticked": A("terms", field=field, include=keys, size=len(keys))} if is_listable else {}
 
 
 def _buckets(name: str) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from shopbase.openmp import load_openmp
 from shoprank.shop.session import Session, explained
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ class Learning(Session):
 
         The default objective is revenue where the log has purchases, else clicks.
         """
+        load_openmp()
         from loaders.demand import recount_demand
         from ltr.training import train
 

@@ -81,6 +81,7 @@ def nested(depth):
         ({**CLICK, "timestamp": "soon"}, "ISO 8601"),
         ({**CLICK, "timestamp": datetime.now(UTC) + timedelta(days=2)}, "future"),
         ({**CLICK, "note": "x" * 300_000}, "256 KB"),
+        ({**CLICK, "note": 10**1200}, "digits"),
         ({**CLICK, "note": nested(40)}, "nested"),
         ({**CLICK, "note": object()}, "JSON"),
         (ubi_event(event_attributes="a"), "must be an object"),

@@ -255,8 +255,10 @@ def test_a_catalogue_in_a_later_format_is_refused_by_name(cluster, shop):
     cluster.client.indices.put_mapping(index=kept, body={"_meta": {"format": 2}})
     with pytest.raises(FormatError, match=f"{kept} is in format 2"):
         shop.rollback()
+    assert shop.search("lamp").total == 30
     cluster.client.indices.put_mapping(index=live, body={"_meta": {"format": 2}})
     for use in (
+        shop.searcher.state.refresh,
         lambda: shop.search("lamp"),
         lambda: shop.suggest("la"),
         lambda: shop.delete(["l001"]),

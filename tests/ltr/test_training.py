@@ -70,6 +70,9 @@ def test_logged_products_that_the_catalogue_lacks_are_counted(shop):
     shop.import_events(lamp_log(200))
     trained = shop.train()
     assert (trained.unknown_products, trained.logged_products) == (2, 12)
+    shop.index([product("other", "Lamp")], force=True)
+    with pytest.raises(TrainingError, match="same ids"):
+        shop.train()
 
 
 def test_a_log_too_small_to_split_gives_no_trees_and_no_gain_from_its_order(shop):

@@ -45,6 +45,7 @@ def test_a_group_shows_its_best_matching_variant(shirts):
         "green"
     }
     assert ids(shirts.search("s4-red"))[0] == "s4-red"
+    assert shirts.search("S17").hits[0].product["group_id"] == "s17"
 
 
 def test_facets_count_groups(shirts):
@@ -59,6 +60,14 @@ def test_facets_count_groups(shirts):
     for band in page.facets["price"]:
         chosen = {"brand": ["Bolt"], "price": [{"gte": band.gte, "lt": band.lt}]}
         assert shirts.search("shirt", filters=chosen).total == band.count
+
+
+def test_a_chosen_value_is_listed_however_rare(shop):
+    names = [f"common{n // 2}" for n in range(120)] + ["rare"]
+    shop.index(product(n, "Mug", brand=x, attributes={"glaze": x}) for n, x in enumerate(names))
+    for facet in ("brand", "glaze"):
+        listed = counts(shop.search("mug", filters={facet: ["rare"]}, facets=[facet]).facets[facet])
+        assert (len(listed), listed["rare"]) == (51, 1)
 
 
 def test_several_price_ranges_can_be_chosen(shirts):

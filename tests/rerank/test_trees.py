@@ -1,9 +1,19 @@
-import lightgbm
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from rerank.models.trees import Forest
+from shopbase.openmp import load_openmp
+
+
+@pytest.fixture(scope="module")
+def lightgbm(url):
+    """After the node's install, which brings OpenMP to a machine that lacks it."""
+    load_openmp()
+    import lightgbm
+
+    return lightgbm
 
 
 @given(
@@ -12,7 +22,7 @@ from rerank.models.trees import Forest
     missing=st.sampled_from([0, 0.05, 0.5]),
     products=st.sampled_from([1, 100, 128, 300]),
 )
-def test_the_kernel_equals_booster_predict(seed, leaves, missing, products):
+def test_the_kernel_equals_booster_predict(lightgbm, seed, leaves, missing, products):
     random = np.random.default_rng(seed)
     training = (random.normal(size=(400, 6)) * [1, 1e-3, 1e6, 1, 1, 1]).astype(np.float32)
     training[:, 3] = random.integers(-2, 3, 400)
@@ -36,7 +46,7 @@ def test_the_kernel_equals_booster_predict(seed, leaves, missing, products):
     assert np.array_equal(scores, booster.predict(served, num_threads=1))
 
 
-def test_a_model_that_never_split_scores_alike():
+def test_a_model_that_never_split_scores_alike(lightgbm):
     data = lightgbm.Dataset(np.ones((40, 2)), [0, 1] * 20, group=[20, 20])
     booster = lightgbm.train({"objective": "lambdarank", "verbosity": -1}, data, 3)
     scores = Forest.from_lightgbm(booster.dump_model()).predict(np.eye(2, dtype=np.float32))
