@@ -18,6 +18,7 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import quote
 
 import msgspec
 import numpy as np
@@ -41,6 +42,7 @@ def index_plain(shop: Shop, products: list[Product]) -> Callable[..., Any]:
     client, index = OpenSearch(shop.cluster.address, timeout=600), f"shoprank.{shop.name}.plain"
     fields = {name: {"type": "text", "analyzer": "english"} for name in ("title", "description")}
     fields["brand"] = {**fields["title"], "fields": {"exact": {"type": "keyword"}}}
+    fields["price"] = {"type": "double"}
     client.indices.create(index=index, body={"mappings": {"dynamic": False, "properties": fields}})
     helpers.bulk(client, ({"_index": index, "_source": msgspec.to_builtins(p)} for p in products))
     client.indices.forcemerge(index=index, max_num_segments=1)
@@ -102,14 +104,21 @@ def measure(shop: Shop, catalog: Path) -> None:
     del products
     shop.warm_up()
     brands = {"brands": {"terms": {"field": "brand.exact", "size": 50}}}
+    cheap = {"range": {"price": {"lt": 100}}}
+    narrowed: dict[str, Any] = {"filters": {"price": {"lt": 100}}, "facets": ["brand"]}
     with serving(shop) as send:
         calls: dict[str, Callable[[str], Any]] = {
             "plain OpenSearch": plain,
             "`Shop.search`": lambda q: shop.search(q, PAGE),
             "`POST /search`": lambda q: send("/search", {"query": q, "size": PAGE}),
             "`POST /rerank`, 100 ids": lambda q: send("/rerank", {"query": q, "ids": found[q]}),
-            "plain OpenSearch, brand facet": lambda q: plain(q, aggs=brands),
-            "`Shop.search`, brand facet": lambda q: shop.search(q, PAGE, facets=["brand"]),
+            "plain OpenSearch, filter and facet": lambda q: plain(
+                q, aggs=brands, post_filter=cheap
+            ),
+            "`Shop.search`, filter and facet": lambda q: shop.search(q, PAGE, **narrowed),
+            "`Shop.search`, highlighted": lambda q: shop.search(q, PAGE, highlight=True),
+            "`Shop.search`, misspelt": lambda q: shop.search(q[:2] + q[3:], PAGE),
+            "`GET /suggest`": lambda q: send(f"/suggest?q={quote(q[:5])}"),
         }
         times: dict[str, list[float]] = {name: [] for name in calls}
         for query in queries:
