@@ -31,10 +31,8 @@ class Searcher:
         self.state = StateReader(cluster, settings)
         self.cache = ProductCache(cluster, settings.ranking.cache_megabytes)
         self.log = SearchLog(cluster)
-        self._finder, self._cursors = (
-            Finder(cluster, self.cache, settings.ranking.window),
-            Cursors(),
-        )
+        self._finder = Finder(cluster, self.cache, settings.ranking.window)
+        self._cursors = Cursors()
         self._watcher = Repeater(cluster, "Watching the shop", WATCH_SECONDS, self._watch)
         self._preloader = Repeater(
             cluster, "Reading products ahead", WATCH_SECONDS, self._preload_if_busy

@@ -23,11 +23,9 @@ from rerank.features.rates import (
 PRICE, LIST_PRICE, DISCOUNT = ROW["price"], ROW["list_price"], ROW["discount"]
 CATEGORY_MEAN, MATCH_LOG_PRICE = ROW["category_mean_price"], ROW["match_log_price"]
 MINUS_MEAN, OVER_MEAN = ROW["price_minus_category_mean"], ROW["price_over_category_mean"]
-OVER_TYPICAL, AGE_DAYS, RELEASED_DAY = (
-    ROW["price_over_typical"],
-    ROW["age_days"],
-    ROW["released_day"],
-)
+OVER_TYPICAL = ROW["price_over_typical"]
+AGE_DAYS = ROW["age_days"]
+RELEASED_DAY = ROW["released_day"]
 CATEGORY_PRIOR, CATEGORY_SHARE = ROW["category_prior"], ROW["category_share"]
 TYPICAL_CATEGORY_SHARE, PAIR_CLICKS = ROW["typical_category_share"], ROW["pair_clicks"]
 # Each scope's three rows: exposure, click rate, purchase rate.

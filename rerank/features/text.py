@@ -23,11 +23,9 @@ from shopbase.statistics import OCCURRENCES, PRODUCTS_WITH, PRODUCTS_WITH_ANYWHE
 PER_FIELD = len(FIELD_FEATURES)
 TITLE = 0
 BM25F, COVERAGE, TITLE_COVERAGE = ROW["bm25f"], ROW["coverage"], ROW["title_coverage"]
-TITLE_PROXIMITY, ACCESSORY, QUERY_TERMS = (
-    ROW["title_proximity"],
-    ROW["accessory"],
-    ROW["query_terms"],
-)
+TITLE_PROXIMITY = ROW["title_proximity"]
+ACCESSORY = ROW["accessory"]
+QUERY_TERMS = ROW["query_terms"]
 FIELD_MAPPING = ROW["field_mapping"]
 
 JELINEK_MERCER_LAMBDA = 0.1
@@ -93,35 +91,46 @@ def describe_text(
             _field_sums(sums, tf, rarity, field, length, distinct, mean_length, k1 * length_norm)
             for feature in range(PER_FIELD):
                 out[field * PER_FIELD + feature, column] = sums[feature]
-        best[:] = 0
-        for reading in range(len(readings)):
-            strength = (
-                readings[reading, PERCENT]
-                / 100
-                * weighted_tf[reading]
-                / (k1 + weighted_tf[reading])
-            )
-            for slot in range(readings[reading, START], readings[reading, END]):
-                best[slot] = max(best[slot], strength)
+        _best_readings(best, readings, weighted_tf, k1)
         score = covered = title_covered = 0.0
         for slot in range(len(query)):
             score += idf[slot] * best[slot]
             covered += idf[slot] * (best[slot] > 0)
             title_covered += idf[slot] * (title_places[slot] != 0)
         out[BM25F, column], out[QUERY_TERMS, column] = score, len(query)
-        out[COVERAGE, column], out[TITLE_COVERAGE, column] = (
-            covered / idf_total,
-            title_covered / idf_total,
-        )
+        out[COVERAGE, column] = covered / idf_total
+        out[TITLE_COVERAGE, column] = title_covered / idf_total
         out[FIELD_MAPPING, column] = _log(mixture.prod())
         out[TITLE_PROXIMITY, column] = proximity(title_places)
         start, end = places[row, VECTOR_END], places[row, MADE_FOR_END]
-        is_accessory = end > start and title_covered > 0 and not wants_accessory
-        if is_accessory:  # If every match in the title is something that the product is made for.
-            for reading in range(len(readings)):
-                if _occurrences(tokens, start, end, readings, reading)[0]:
-                    title_places[readings[reading, START] : readings[reading, END]] = 0
-        out[ACCESSORY, column] = is_accessory and not title_places.any()
+        may_be = end > start and title_covered > 0 and not wants_accessory
+        out[ACCESSORY, column] = may_be and _all_among(tokens, start, end, readings, title_places)
+
+
+@compiled
+def _best_readings(
+    best: Floats, readings: NDArray[np.int64], weighted_tf: Floats, k1: float
+) -> None:
+    best[:] = 0
+    for reading, tf in enumerate(weighted_tf):
+        strength = readings[reading, PERCENT] / 100 * tf / (k1 + tf)
+        for slot in range(readings[reading, START], readings[reading, END]):
+            best[slot] = max(best[slot], strength)
+
+
+@compiled
+def _all_among(
+    tokens: NDArray[np.uint32],
+    start: int,
+    end: int,
+    readings: NDArray[np.int64],
+    title_places: NDArray[np.int64],
+) -> bool:
+    """Whether these tokens match every slot that the title does. It clears `title_places`."""
+    for reading in range(len(readings)):
+        if _occurrences(tokens, start, end, readings, reading)[0]:
+            title_places[readings[reading, START] : readings[reading, END]] = 0
+    return not title_places.any()
 
 
 @compiled

@@ -158,10 +158,8 @@ def _search_many(
     lines: list[Any] = []
     for preference, body in searches:
         lines += [{"preference": preference}, body | {"track_total_hits": False}]
-    path, request = (
-        f"/{cluster.alias('products')}/_msearch",
-        msgspec.json.Encoder().encode_lines(lines),
-    )
+    path = f"/{cluster.alias('products')}/_msearch"
+    request = msgspec.json.Encoder().encode_lines(lines)
     return cluster.fetch(path, request, _REPLIES).responses if searches else []
 
 
