@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rerank.background import FORKABLE
+from rerank.keys import ABSENT
 from rerank.merchandising import NO_EFFECTS, Effects
 from rerank.retrieval.candidates import KEYS_ONLY, KeyHit, keys_of, look_up_ids
 from rerank.table import Needed, ProductTable
@@ -99,15 +100,14 @@ class ProductCache:
 
     def _gather(self, table: ProductTable, keys: list[int]) -> Products:
         for _ in range(2):
-            try:
-                rows = np.fromiter(map(table.row_of.__getitem__, keys), np.int64, len(keys))
+            rows = table.index.rows(keys)
+            if rows.min(initial=0) != ABSENT:
                 return Products(table, rows)
-            except KeyError:
-                self._fetch_missing(table, keys)
+            self._fetch_missing(table, keys)
         raise ProductChangedError("The products kept changing while they were read. Try again.")
 
     def _fetch_missing(self, table: ProductTable, keys: list[int]) -> None:
-        missing = list({key for key in keys if key not in table.row_of})
+        missing = list(table.absent(keys))
         path = f"/{self._cluster.alias('products')}/_search"
         for start in range(0, len(missing), FETCH_PRODUCTS):
             some = missing[start : start + FETCH_PRODUCTS]

@@ -8,8 +8,11 @@ from functools import partial, reduce
 import numpy as np
 from numpy.typing import NDArray
 
+from rerank.compiling import compiled
 from rerank.features.names import ROW, Matrix
+from rerank.models.logistic import Logistic
 from rerank.models.model import Model
+from rerank.models.trees import Forest
 from shopbase.settings import RankingSettings
 
 Factors = NDArray[np.float64]
@@ -22,6 +25,9 @@ MATCH_POWER = 2
 """Caution grows by this much for each factor that could lift a poor match."""
 LEAST_SHARE = 0.4
 """Weaker matches meet the same caution, which a few dozen clicks overcome."""
+
+PAIR_CLICKS, MATCH_SHARE = ROW["pair_clicks"], ROW["match_share"]
+PRICE_OVER_TYPICAL = ROW["price_over_typical"]
 
 
 @dataclass(frozen=True)
@@ -44,14 +50,12 @@ def multiplied(factors: dict[str, Factors]) -> Factors:
 def match_stages(settings: RankingSettings) -> dict[str, Stage]:
     """How well a product's text answers the query."""
 
-    def scaled(name: str, strength: float) -> Stage:
-        return lambda matrix: np.exp(strength * _row_or(matrix, name, 0))
+    def scaled(name: str, strength: float, neutral: float = 0.0) -> Stage:
+        return partial(_exponential, ROW[name], float(strength), neutral)
 
     return {
         "bm25f": lambda matrix: np.maximum(_row_or(matrix, "bm25f", 0), NO_MATCH),
-        "coverage": lambda matrix: np.exp(
-            settings.coverage_strength * (_row_or(matrix, "coverage", 0) - 1)
-        ),
+        "coverage": scaled("coverage", settings.coverage_strength, neutral=1.0),
         "proximity": scaled("title_proximity", settings.proximity_strength),
         "accessory": scaled("accessory", -settings.accessory_strength),
         "meaning": scaled("similarity", settings.meaning_strength),
@@ -98,27 +102,54 @@ def learned_ranker(model: Model) -> Ranker:
     return Ranker("learned", stages, model.card.version)
 
 
-def _caution(match_power: float, weighs_price: bool, matrix: Matrix) -> Factors:
+@compiled
+def _caution(match_power: int, weighs_price: bool, matrix: Matrix) -> Factors:
     """Holds back a product that matches less well than the best, or is unusually dear, until
     clicks for this query vouch for it. Without this, the top goes to the luckiest guess among
     products that the log never showed."""
-    doubt = 1 / (1 + _row_or(matrix, "pair_clicks", 0))
-    factors = np.maximum(_row_or(matrix, "match_share", 1), LEAST_SHARE) ** (match_power * doubt)
-    if weighs_price:
-        factors /= np.maximum(_row_or(matrix, "price_over_typical", 1), 1) ** (np.sqrt(doubt) / 2)
+    factors = np.ones(matrix.shape[1])
+    for column in range(len(factors)):
+        doubt = 1 / (1 + matrix[PAIR_CLICKS, column])
+        share, dearness = matrix[MATCH_SHARE, column], matrix[PRICE_OVER_TYPICAL, column]
+        if share >= 0:
+            factors[column] = max(share, LEAST_SHARE) ** (match_power * doubt)
+        if weighs_price and dearness > 1:
+            factors[column] /= dearness ** (math.sqrt(doubt) / 2)
     return factors
 
 
 def _price(matrix: Matrix, shop_typical: float) -> Factors:
     """A product without a price counts as costing what the query's best matches do."""
-    prices: Factors = matrix[ROW["price"]].astype(np.float64)
-    if (missing := np.isnan(prices)).any():
+    prices = _row_or(matrix, "price", -1)
+    if prices.min(initial=0) < 0:
+        missing = prices < 0
         typical = np.exp(_row_or(matrix, "match_log_price", math.log(shop_typical)))
         prices[missing] = typical[missing]
     return prices
 
 
-def _row_or(matrix: Matrix, name: str, neutral: float) -> Factors:
-    row: Factors = matrix[ROW[name]].astype(np.float64)
-    row[np.isnan(row)] = neutral
-    return row
+def _row_or(matrix: Matrix, name: str, missing: float) -> Factors:
+    return _filled(matrix, ROW[name], float(missing))
+
+
+@compiled
+def _filled(matrix: Matrix, row: int, missing: float) -> Factors:
+    values = np.empty(matrix.shape[1])
+    for column, value in enumerate(matrix[row]):
+        values[column] = missing if math.isnan(value) else value
+    return values
+
+
+@compiled
+def _exponential(row: int, strength: float, neutral: float, matrix: Matrix) -> Factors:
+    """1 where the feature is missing or has its neutral value."""
+    return np.exp(strength * (_filled(matrix, row, neutral) - neutral))
+
+
+def warm_up_learned() -> None:
+    """Compile the learned ranker's kernels now, so that the first model delays no request."""
+    matrix = np.zeros((len(ROW), 1), np.float32)
+    Logistic.constant(0.0).probabilities(
+        matrix, Forest.from_lightgbm({"tree_info": []}).predict(matrix)
+    )
+    _caution(MATCH_POWER, True, matrix)

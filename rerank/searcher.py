@@ -8,12 +8,11 @@ from contextlib import suppress
 from rerank.background import Repeater
 from rerank.cache import ProductCache, Products, retrying
 from rerank.finding import Finder
-from rerank.models.model import warm_up_models
 from rerank.page.arranging import arrange, rule_factors
 from rerank.page.cursors import Cursors
 from rerank.page.hits import correction_shown, explain, highlight, make_hits
 from rerank.pages import Page
-from rerank.rankers import multiplied
+from rerank.rankers import multiplied, warm_up_learned
 from rerank.requests import RerankRequest, SearchRequest
 from rerank.searchlog import SearchLog
 from rerank.state import State, StateReader
@@ -49,7 +48,7 @@ class Searcher:
         """Compile the kernels and fill the cache, so that no request waits for either."""
         state = self.state.refresh()
         self.answer(SearchRequest(query="warmedupzq", facets=["brand"], spelling=True, log=False))
-        warm_up_models()
+        warm_up_learned()
         self._preload(state)
 
     def close(self) -> None:

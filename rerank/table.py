@@ -2,12 +2,14 @@
 
 import math
 from datetime import datetime
+from itertools import compress
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from rerank.keys import ABSENT, RowIndex
 from shopbase.documents import POPULARITY_SIGNALS, TEXT_FIELDS, Terms
 from shopbase.products import category_nodes
 from shopbase.text import fingerprint, hash_category, hash_terms
@@ -26,7 +28,7 @@ PATHS_START, PATHS_END, VECTOR_END, MADE_FOR_END, ID_KEY, MAIN_CATEGORY, IS_KNOW
 )
 END_OF_PATH = 0
 
-ROW_OVERHEAD_BYTES = 250
+ROW_OVERHEAD_BYTES = 220
 """The Python objects of one row: its id, its key and their slots."""
 
 
@@ -71,7 +73,7 @@ class ProductTable:
     """Rows are only ever added, so a reader needs no lock. Writers take turns."""
 
     def __init__(self) -> None:
-        self.row_of: dict[int, int] = {}
+        self.index = RowIndex()
         self.ids: list[str] = []
         self.json: list[msgspec.Raw] = []
         self.columns = Columns(
@@ -82,19 +84,24 @@ class ProductTable:
         self.size_bytes = 0
         self._token_count = 0
 
+    def absent(self, keys: list[int]) -> set[int]:
+        return set(compress(keys, (self.index.rows(keys) == ABSENT).tolist()))
+
     def add(self, documents: list[Needed]) -> None:
-        rows = [_row(document) for document in documents if document.key not in self.row_of]
+        absent = self.absent([document.key for document in documents])
+        rows = [_row(document) for document in documents if document.key in absent]
         if rows:
             self._append(rows)
 
     def add_unknown(self, ids: list[str]) -> list[int]:
         """Stand-ins for products that the catalogue lacks. Gives their keys."""
         id_keys = [fingerprint(product_id.encode()) for product_id in ids]
+        absent = self.absent([~key for key in id_keys])
         numbers, lengths = [math.nan] * NUMBER_COUNT, [0] * (FIELD_COUNT + 3)
         rows = [
             _Row(~key, product_id, msgspec.Raw(), numbers, lengths, [key, 0, False], hash_terms([]))
             for product_id, key in zip(ids, id_keys, strict=True)
-            if ~key not in self.row_of
+            if ~key in absent
         ]
         if rows:
             self._append(rows)
@@ -119,7 +126,7 @@ class ProductTable:
         self._token_count += len(added.tokens)
         self.size_bytes += sum(column.nbytes for column in added) + sum(map(len, json))
         self.size_bytes += ROW_OVERHEAD_BYTES * len(rows)
-        self.row_of.update(zip(keys, range(first, len(self.ids)), strict=True))
+        self.index.add(np.array(keys, np.int64), np.arange(first, len(self.ids)))
 
 
 class _Row(NamedTuple):

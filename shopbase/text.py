@@ -82,7 +82,7 @@ class Analyzer(dict[str, str]):
             raise InputError(f"Unknown language {language!r}. Use one of: {', '.join(STEMMERS)}.")
         algorithm = STEMMERS[language]
         self._stemmer = Stemmer.Stemmer(algorithm, 0) if algorithm else None
-        self._stem = lru_cache(MAX_REMEMBERED_WORDS // 10)(self._stem_anew)
+        self.stem = lru_cache(MAX_REMEMBERED_WORDS // 10)(self._stem_anew)
         self._stemming = threading.Lock()  # A Snowball stemmer keeps state.
         self.vocabulary: dict[str, str] | None = None
         """If set, collects each folded word that is met, with its first spelling, and each
@@ -119,7 +119,7 @@ class Analyzer(dict[str, str]):
         ):
             if letters:
                 letters = letters[:MAX_TERM_LENGTH]
-                yield letters, _UNITS.get(letters) or self._stem(letters)
+                yield letters, _UNITS.get(letters) or self.stem(letters)
             elif number:
                 number = number[:MAX_TERM_LENGTH]
                 is_grouped = "," in number and _THOUSANDS.fullmatch(number)

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import chain, starmap
 from typing import Any
 
 import msgspec
+from opensearchpy import exceptions
 
 from index_templates import ensure_indices
 from loaders.feeds import Feed, FeedReport
@@ -36,6 +38,8 @@ from shopbase.store import Store
 
 PROGRESS_STEP = 1000
 PROBLEMS_IN_MESSAGE = 10
+MERGED_PRODUCTS = range(20_000, 3_000_000)
+"""For each shard. A smaller one gains nothing, and a larger one would make too large a segment."""
 
 
 class Indexed(Switched):
@@ -83,6 +87,7 @@ def rebuild(
             counter.save(Store(cluster), index)
             sealing.result()
         switched = go_live(cluster, Standby(index, since), reindexing)
+    _start_merging(cluster, index, counter.products)
     return Indexed(**msgspec.structs.asdict(switched), language=language, feed=report)
 
 
@@ -135,3 +140,11 @@ def _seal(cluster: Cluster, index: str, expected: int) -> None:
             "stays. Check the cluster's health and index again."
         )
     indices.put_settings(index=index, body={"refresh_interval": None})
+
+
+def _start_merging(cluster: Cluster, index: str, products: int) -> None:
+    """One segment is faster to search. The catalogue is live already, so a refusal does no harm."""
+    if products // cluster.settings.shards in MERGED_PRODUCTS:
+        params = {"max_num_segments": 1, "wait_for_completion": "false"}
+        with suppress(exceptions.TransportError):
+            cluster.client.indices.forcemerge(index=index, params=params)

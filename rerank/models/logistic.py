@@ -28,13 +28,24 @@ class Logistic(NamedTuple):
     def inputs(self, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
         return _inputs(matrix, self.features, self.shapes)
 
-    def logits(self, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
-        logits: NDArray[np.float64] = self.weights[:-1] @ self.inputs(matrix) + self.weights[-1]
-        return logits
+    def probabilities(
+        self, matrix: NDArray[np.float32], offsets: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        """`offsets` are added to the logits."""
+        return _probabilities(self.inputs(matrix), self.weights, offsets)
 
 
-def sigmoid(logits: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.asarray(1 / (1 + np.exp(-logits)))
+@compiled
+def _probabilities(
+    inputs: NDArray[np.float64], weights: NDArray[np.float64], offsets: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    chances = np.empty(len(offsets))
+    for column, offset in enumerate(offsets):
+        logit = offset + weights[-1]
+        for number in range(len(inputs)):
+            logit += weights[number] * inputs[number, column]
+        chances[column] = 1 / (1 + math.exp(-logit))
+    return chances
 
 
 @compiled

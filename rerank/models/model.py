@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rerank.features.names import FEATURES
-from rerank.models.logistic import Logistic, sigmoid
+from rerank.models.logistic import Logistic
 from rerank.models.trees import Forest
 from shopbase.errors import FormatError
 from shopbase.store import Head, Store
@@ -59,11 +59,11 @@ class Model:
     def click_probability(self, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
         """P(click | seen)."""
         score = self.card.click_slope * self.forest.predict(matrix)
-        return sigmoid(score + self.click.logits(matrix))
+        return self.click.probabilities(matrix, score)
 
     def purchase_probability(self, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
         """P(purchase | click)."""
-        return sigmoid(self.purchase.logits(matrix))
+        return self.purchase.probabilities(matrix, np.zeros(matrix.shape[1]))
 
     def save(self, store: Store) -> None:
         arrays = {
@@ -97,10 +97,3 @@ def publish(store: Store, version: str) -> None:
 
 def published_version(pointer: Head | None) -> str | None:
     return pointer.record(str) if pointer else None
-
-
-def warm_up_models() -> None:
-    """Compile the models' kernels now, so that the first published model delays no request."""
-    matrix = np.zeros((1, 1), np.float32)
-    Forest.from_lightgbm({"tree_info": []}).predict(matrix)
-    Logistic.constant(0.0).logits(matrix)

@@ -1,6 +1,7 @@
 """Reads a query in the light of one catalogue."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from shopbase.words import WORDS, Words
 
 MAX_SLOTS, MAX_READINGS = 32, 160
 MAX_CORRECTED_WORDS = 6
+REMEMBERED_CHUNKS = 10_000
 MIN_WORD_BY_DIGITS = 5
 """Fewer letters joined to digits, as in `kdl40`, are a model number and not a misspelt word."""
 EVERYTHING = "*"
@@ -36,6 +38,7 @@ class Piece(NamedTuple):
 class Interpreter:
     def __init__(self, statistics: CatalogStatistics, synonyms: list[str]) -> None:
         self.analyzer = analyzer_for(statistics.facts.language)
+        self._split = lru_cache(REMEMBERED_CHUNKS)(lambda chunk: list(self.analyzer.split(chunk)))
         self._vocabulary = Vocabulary(statistics)
         self._speller = Speller(self._vocabulary, self._terms)
         words = WORDS.get(statistics.facts.language, Words())
@@ -107,7 +110,7 @@ class Interpreter:
         return tuple(self.analyzer.analyse(text).split())
 
     def _pieces(self, text: str) -> list[Piece]:
-        split = self.analyzer.split
+        split = self._split
         words = [
             (word, chunk) for chunk, part in enumerate(text.split()) for word, _ in split(part)
         ]
@@ -136,10 +139,10 @@ class Interpreter:
         for pair in pairwise(everything):
             held = [slots[id(piece)] for piece in pair if id(piece) in slots]
             if held and pair[0].word.isalpha() and pair[1].word.isalpha():
-                joined = self._terms(pair[0].word + pair[1].word)
+                joined = self.analyzer.stem(pair[0].word + pair[1].word)
                 # The stemmer would take the `s` of `galaxy s` for a plural.
-                if joined != (pair[0].term,):
-                    yield Reading(held[0], held[-1] + 1, joined, COMPOUND_WEIGHT)
+                if joined != pair[0].term:
+                    yield Reading(held[0], held[-1] + 1, (joined,), COMPOUND_WEIGHT)
 
 
 def corrected_text(text: str, corrections: dict[str, str]) -> str:

@@ -38,10 +38,8 @@ class Speller:
         """`smartwatch` as `smart watch`."""
         if len(word) < 2 * MIN_COMPOUND_PART:
             return []
-        splits = self._vocabulary.splits(word)
-        return self._meanings(
-            [one for one in splits if min(map(len, one.words)) >= MIN_COMPOUND_PART]
-        )
+        splits = self._vocabulary.splits(word, MIN_COMPOUND_PART)
+        return self._meanings(splits) if splits else []
 
     def _commoner_neighbours(self, word: str, term: str, products: int) -> list[Meaning]:
         """A word that only a few products have may still be a slip for a common one."""

@@ -63,10 +63,10 @@ class Vocabulary:
         pairs = _LINKED_LINE.findall(f"\n{self._statistics.words.tobytes().decode()}")
         return {pair.replace(" ", ""): pair for pair in pairs}
 
-    def splits(self, word: str) -> list[Guess]:
+    def splits(self, word: str, shortest: int = MIN_PART_LETTERS) -> list[Guess]:
         """The ways to read `word` as two of the catalogue's words."""
         known, total = self._lexicon.commonness, math.log(self._statistics.facts.products + 1)
-        cuts = range(MIN_PART_LETTERS, len(word) - MIN_PART_LETTERS + 1)
+        cuts = range(shortest, len(word) - shortest + 1)
         # Halfway between the rarer word and the two meeting by chance.
         return [
             Guess(min(pair) + (max(pair) - total) / 2 - SLIP_COST, (word[:cut], word[cut:]))

@@ -17,7 +17,7 @@ FORCED_ABOVE = 1e7
 MAX_BOOST = 1e3
 MAX_TERMS = 65_536
 """OpenSearch's default `index.max_terms_count`."""
-SHORT_QUERY = 3
+SHORT_QUERY_WORDS = 2
 BURIED_NAME, HIDDEN_NAME = "buried", "hidden"
 
 
@@ -59,7 +59,11 @@ def matching(plan: Plan, filters: Filters) -> Clause:
         hidden = [_hidden(plan.effects)] if plan.effects.hidden else []
         clause = {"bool": {"must": clause, "filter": required, "must_not": hidden}}
     weights = rule_weights(plan.effects)
-    if 0 < len(plan.query.meant) <= SHORT_QUERY and not plan.query.wants_accessory:
+    if (
+        plan.query.meant
+        and len(text.split()) <= SHORT_QUERY_WORDS
+        and not plan.query.wants_accessory
+    ):
         # Otherwise a phone's many cases could fill the window before the phone.
         made_for = {"made_for": {"query": " ".join(plan.query.meant), "operator": "and"}}
         weights.append({"filter": {"match": made_for}, "weight": plan.accessory_weight})

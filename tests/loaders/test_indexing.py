@@ -214,6 +214,21 @@ def test_a_killed_reindex_leaves_the_shop_serving_and_the_next_one_tidies_up(
     assert shop.rollback().products == 20
 
 
+def test_a_large_catalogue_is_merged_after_it_goes_live(cluster, shop):
+    def feed():
+        for number, lamp in enumerate(lamps(20_000)):
+            if number == 15_000:
+                cluster.client.indices.refresh(index=product_indices(cluster))
+            yield lamp
+
+    def segments():
+        cluster.client.indices.refresh(index=index)
+        return cluster.client.indices.stats(index=index)["_all"]["primaries"]["segments"]["count"]
+
+    index = shop.index(feed()).index
+    assert wait_until(lambda: segments() == 1)
+
+
 def test_thousands_of_attribute_names_add_no_mapping_and_stay_filterable(cluster, shop):
     shop.index(
         product(n, "Part", attributes={f"n{n}-{k}": k for k in range(60)}) for n in range(100)
