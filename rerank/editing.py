@@ -32,10 +32,7 @@ Line = Annotated[str, msgspec.Meta(max_length=MAX_SYNONYM_LENGTH)]
 
 def read_merchandising(cluster: Cluster) -> Merchandising:
     read_facts(cluster)
-    store = Store(cluster)
-    return (
-        Merchandising.load(store, head) if (head := store.head(*MERCHANDISING)) else Merchandising()
-    )
+    return _stored(Store(cluster))
 
 
 def set_rules(cluster: Cluster, given: Iterable[Mapping[str, Any] | Rule]) -> list[Rule]:
@@ -81,13 +78,17 @@ def change_synonyms(
 def _editing(cluster: Cluster) -> Iterator[Merchandising]:
     read_facts(cluster)
     with lease(cluster, "merchandising change", PATIENCE_SECONDS) as editing:
-        yield (shop := read_merchandising(cluster))
+        yield (shop := _stored(Store(cluster)))
         if len(shop.rules) > MAX_RULES or len(shop.synonyms) > MAX_SYNONYMS:
             raise InputError(
                 f"A shop holds up to {MAX_RULES:,} rules and {MAX_SYNONYMS:,} synonyms."
             )
         editing.renew()
         shop.save(Store(cluster))
+
+
+def _stored(store: Store) -> Merchandising:
+    return Merchandising.load(store, store.head(*MERCHANDISING))
 
 
 def _tidied(given: Iterable[str]) -> list[str]:

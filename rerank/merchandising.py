@@ -74,7 +74,9 @@ class Merchandising(msgspec.Struct):
         )
 
     @classmethod
-    def load(cls, store: Store, head: Head) -> Self:
+    def load(cls, store: Store, head: Head | None) -> Self:
+        if not head:
+            return cls()
         head.record(type(None))
         try:
             return msgspec.json.decode(store.arrays(head)["json"].tobytes(), type=cls)

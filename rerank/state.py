@@ -122,7 +122,7 @@ class StateReader:
         self, head: Head, statistics: CatalogStatistics, rules_head: Head | None
     ) -> tuple[Interpreter, RuleBook]:
         def build() -> tuple[Interpreter, RuleBook]:
-            shop = Merchandising.load(self._store, rules_head) if rules_head else Merchandising()
+            shop = Merchandising.load(self._store, rules_head)
             interpreter = Interpreter(statistics, shop.synonyms)
             return interpreter, RuleBook(shop.rules, interpreter.plain_terms)
 

@@ -1,6 +1,6 @@
 """Partial updates: a product's id, and only the fields that change."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
@@ -11,7 +11,6 @@ from loaders.feeds.layout import Draft, Layout
 from loaders.feeds.names import USUAL_NAMES
 from loaders.files.columns import known_names
 from loaders.files.problems import NoProblems
-from shopbase.errors import InputError
 from shopbase.products import Product
 from shopbase.settings import CatalogSettings
 
@@ -27,13 +26,6 @@ _NAMED = {
 }
 _PARTS = {"sale_price": "price", "subcategory": "category"}
 """Each is folded into the other when a product is read, so it means nothing alone."""
-
-
-def parse_patch(values: Mapping[str, Any], settings: CatalogSettings) -> Patch:
-    if not isinstance(values, Mapping):
-        raise InputError('An update is an object such as {"id": "A1", "price": 9.5}.')
-    (patch,) = read_patches([values], settings)
-    return patch
 
 
 def read_patches(source: Any, settings: CatalogSettings) -> Iterator[Patch]:

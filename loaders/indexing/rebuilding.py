@@ -109,9 +109,8 @@ def _language_and_model(cluster: Cluster, settings: CatalogSettings) -> tuple[st
     """What is not set stays as the live catalogue has it."""
     live = read_facts(cluster)[1] if cluster.live_index() else CatalogFacts(DEFAULT_LANGUAGE, 0)
     model = live.embedding_model if settings.embedding_model is None else settings.embedding_model
-    return language_code(settings.language or live.language), model_address(
-        model
-    ) if model else None
+    language = language_code(settings.language or live.language)
+    return language, model_address(model) if model else None
 
 
 def _check_feed(cluster: Cluster, report: FeedReport, settings: CatalogSettings) -> None:

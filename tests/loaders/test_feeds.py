@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loaders.feeds import Feed, parse_patch, read_patches
+from loaders.feeds import Feed, read_patches
 from loaders.feeds.names import USUAL_NAMES
 from loaders.feeds.seen import SeenIds
 from shopbase.errors import InputError
@@ -298,7 +298,8 @@ def test_seen_ids_survive_growth():
 def test_a_patch_holds_only_what_was_given():
     values = {"id": 7, "price": "1.299,00", "brand": None, "rating": math.nan, "cost": 3}
     values["attributes"] = {"colour": "red", "size": None}
-    assert parse_patch(values, CatalogSettings(map={"title": "Produktname"})) == (
+    (patch,) = read_patches([values], CatalogSettings(map={"title": "Produktname"}))
+    assert patch == (
         "7",
         {
             "price": 1299,
